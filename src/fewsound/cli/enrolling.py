@@ -1,0 +1,145 @@
+"""`enroll`, `add`, `remove` and `info`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import fewsound
+from fewsound.cli import options
+from fewsound.cli.console import command_line, counted, exit_status, show, show_json, show_table
+from fewsound.common.files import check_writable
+
+if TYPE_CHECKING:
+    from fewsound import Model
+
+_MOST_LISTED = 10
+
+
+def enroll(
+    examples: Path,
+    /,
+    *,
+    output: options.Output,
+    encoder: options.Encoder = None,
+    kind: options.Kind = None,
+    head: options.Head = None,
+    split: str = "all",
+    channel: options.Channel = None,
+    workers: options.Workers = None,
+    overwrite: options.Overwrite = False,
+) -> int:
+    """Make a model from a few examples of each sound.
+
+    Args:
+        examples: A folder with one folder of clips per class, or a table with `path,label`.
+        output: The model file to write, such as `birds.fewsound`.
+        split: Use only a table's rows of this split.
+    """
+    check_writable(output, overwrite)
+    model = fewsound.enroll(
+        examples,
+        **options.given(encoder=encoder, kind=kind, head=head),
+        split=split,
+        channel=channel,
+        workers=workers,
+    )
+    check_writable(output, overwrite)
+    model.save(output, overwrite=True)
+    show(enrolled(model, chose_kind=kind in (None, "auto")))
+    show_review(model)
+    show()
+    show(f"Saved {output}. It holds the examples' audio: share it only where you would share them.")
+    show(f"Next: {command_line('predict', output, 'RECORDINGS')}")
+    return exit_status(len(model.examples), len(model.skipped))
+
+
+def enrolled(model: "Model", chose_kind: bool) -> str:
+    kind = f", as {model.kind}{' (chosen from the examples; --kind sets it)' * chose_kind}" if model.kind else ""
+    return (
+        f"Enrolled {counted(len(model.examples), 'example')} of {counted(len(model.classes), 'class')} "
+        f"with {model.encoder.name}{kind}."
+    )
+
+
+def show_review(model: "Model") -> None:
+    review = model.review()
+    show()
+    right = {label: f"{accuracy:.0f}%" for label, accuracy in review.class_accuracy.items()}
+    rows = [(label, str(count), right.get(label, "-")) for label, count in model.counts.items()]
+    show_table(("class", "examples", "right"), rows)
+    show()
+    if review.accuracy is None:
+        show("Leave-one-out accuracy needs two classes, and two examples in one of them.")
+    else:
+        show(f"Leave-one-out accuracy: {review.accuracy:.1f}% of {counted(review.judged, 'example')}.")
+    _show_list("Confused", [f"{c.label} taken for {c.taken_for} ({c.count}×)" for c in review.confusions])
+    _show_list("Mislabelled?", [f"{s.example} ({s.label}) sounds like {s.sounds_like}" for s in review.suspects])
+    copies = [f"{d.example} ({d.label}) and {d.copy_of} ({d.label_of_copy})" for d in review.duplicates]
+    _show_list("Duplicated?", copies)
+
+
+def _show_list(title: str, lines: Sequence[str]) -> None:
+    if lines:
+        show()
+        show(title)
+    for line in lines[:_MOST_LISTED]:
+        show(f"  {line}")
+    if len(lines) > _MOST_LISTED:
+        show(f"  and {len(lines) - _MOST_LISTED} more; Model.review() lists them all")
+
+
+def add(model: Path, label: str, audio: options.Audio, /, *, channel: options.Channel = None) -> None:
+    """Add examples to a model, in a new class or an old one.
+
+    Args:
+        model: The model file to change.
+        label: The class.
+    """
+    from fewsound.model import editing
+
+    with editing(model) as opened:
+        before = len(opened.examples)
+        opened.add(label, audio, channel=channel)
+    show(f"Added {counted(len(opened.examples) - before, 'example')} of {label} to {model}.")
+    show_review(opened)
+
+
+def remove(model: Path, label: str, /, *files: Path) -> None:
+    """Remove a class from a model, or some of its examples.
+
+    Args:
+        model: The model file to change.
+        label: The class.
+        files: Remove only the examples from these files, as `info --examples` lists them.
+    """
+    from fewsound.model import editing
+
+    with editing(model) as opened:
+        before = len(opened.examples)
+        opened.remove(label, files or None)
+    show(f"Removed {counted(before - len(opened.examples), 'example')} of {label} from {model}.")
+
+
+def info(model: Path, /, *, examples: bool = False, format: options.Report = "table") -> None:
+    """Show what a model holds.
+
+    Args:
+        model: The model file.
+        examples: List every example.
+        format: How to print it.
+    """
+    described = fewsound.info(model)
+    if format == "json":
+        show_json(asdict(described))
+        return
+    kind = f", kind {described.kind}" if described.kind else ""
+    show(f"{model}: encoder {described.encoder}{kind}, head {described.head}")
+    show()
+    rows = [(label, str(len(own.examples)), f"{own.seconds:.1f}") for label, own in described.classes.items()]
+    show_table(("class", "examples", "seconds"), rows)
+    for label, own in described.classes.items() if examples else ():
+        show()
+        show(label)
+        for name in own.examples:
+            show(f"  {name}")

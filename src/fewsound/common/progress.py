@@ -1,0 +1,62 @@
+"""Progress bars, drawn only inside `show_progress()`."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+T = TypeVar("T")
+
+_display: ContextVar["Progress | None"] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Draw progress bars on standard error for the fewsound calls made inside this block."""
+    import sys
+
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True, soft_wrap=True)
+    display = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),  # results piped elsewhere must not join the bar's stream
+        disable=not console.is_interactive,
+    )
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+        if display.live.is_started:
+            display.stop()
+
+
+def progress_is_shown() -> bool:
+    return _display.get() is not None
+
+
+def track(items: Iterable[T], description: str, total: int | None, done: int = 0) -> Iterator[T]:
+    display = _display.get()
+    if display is None or display.disable:
+        yield from items
+        return
+    task = display.add_task(description, total=total, completed=done)
+    display.start()
+    try:
+        for item in items:
+            yield item
+            display.advance(task)
+    finally:
+        display.remove_task(task)
+        if not display.tasks:
+            display.stop()

@@ -1,0 +1,80 @@
+"""The audio of many clips, decoding each file once."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from fewsound.audio import Audio, Source, source_name, stream_audio
+from fewsound.audio.spans import SpanReader
+from fewsound.common.errors import FewsoundError
+from fewsound.common.parallel import ordered_map, worker_count
+from fewsound.common.progress import track
+from fewsound.corpus.clip import Clip
+
+R = TypeVar("R")
+
+_SHORTEST_SEGMENT, _LONGEST_SEGMENT = 0.02, 3600.0
+
+
+def check_segment(segment: float | None) -> None:
+    if segment is not None and not _SHORTEST_SEGMENT <= segment <= _LONGEST_SEGMENT:
+        raise FewsoundError(f"segment must be from {_SHORTEST_SEGMENT} to {_LONGEST_SEGMENT:g} s, not {segment}")
+
+
+def map_files(
+    function: Callable[[list[Clip]], Sequence[R]],
+    clips: Sequence[Clip],
+    description: str,
+    workers: int | None,
+) -> list[R]:
+    """One result per clip, in order. `function` gets one file's clips at a time, sorted by start."""
+    by_file: dict[Source, list[int]] = {}
+    for index in sorted(range(len(clips)), key=lambda index: clips[index].start or 0):
+        by_file.setdefault(clips[index].source, []).append(index)
+    jobs = ([clips[index] for index in indices] for indices in by_file.values())
+    done = track(ordered_map(function, jobs, worker_count(workers)), description, len(by_file))
+    results: dict[int, R] = {}
+    for indices, outcomes in zip(by_file.values(), done, strict=True):
+        results.update(zip(indices, outcomes, strict=True))
+    return [results[index] for index in range(len(clips))]
+
+
+def read_clips(
+    function: Callable[[Clip, Iterator[Audio]], R],
+    clips: Sequence[Clip],
+    channel: int | None,
+    context: float = 0.0,
+) -> list[R | FewsoundError]:
+    """Call `function` with each clip of one file and its blocks, with `context` seconds on either side."""
+    reader = SpanReader(stream_audio(clips[0].source, None, channel), source_name(clips[0].source))
+    starts = [max(0.0, (clip.start or 0) - context) for clip in clips]
+    results: list[R | FewsoundError] = []
+    for clip, start, following in zip(clips, starts, [*starts[1:], math.inf], strict=True):
+        end = None if clip.end is None else clip.end + context
+        try:
+            results.append(function(clip, reader.read(start, end, following, slack=context)))
+        except FewsoundError as error:
+            results.append(error)
+    return results
+
+
+def segments(clip: Clip, blocks: Iterable[Audio], seconds: float | None) -> Iterator[tuple[Clip, Iterable[Audio]]]:
+    """Cut a clip into whole segments, dropping the remainder. A clip shorter than one is kept as it is."""
+    if seconds is None:
+        yield clip, blocks
+        return
+    held = np.zeros(0, np.float32)
+    count = 0
+    for block in blocks:
+        rate = block.sample_rate
+        held = np.concatenate([held, block.samples])
+        while len(held) >= (length := round(seconds * rate)):
+            start = (clip.start or 0) + count * seconds
+            yield replace(clip, start=start, end=start + seconds), [Audio(held[:length], rate)]
+            held = held[length:]
+            count += 1
+    if not count:
+        yield clip, [Audio(held, rate)]

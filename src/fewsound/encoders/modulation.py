@@ -1,0 +1,112 @@
+"""Statistics of how the spectrogram ripples in time and frequency. No learned weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fewsound.audio.mel import MelFrontEnd
+from fewsound.common.arrays import Floats
+from fewsound.encoders.backbone import Backbone
+from fewsound.encoders.pooling import Average, Levels, Summary, mean_and_deviation, moments, trends
+
+FRONT_END = MelFrontEnd(bands=64, fft_size=512, scale="htk", low_hz=30, high_hz=7600)
+_DEPTH = 7.0
+RATES_HZ = (0, 2, 4, 8, 16, 30)
+SCALES = (0, 0.04, 0.08, 0.17, 0.33)  # cycles per band
+REACH, STRIDE = 30, 3  # frames on either side of a filter's centre, and between centres
+POSITIONS, ZONES = 16, 8  # filter centres along frequency, averaged in pairs
+_EMPHASIS = {"sounds": 0.75, "voices": 0.5, "words": 0.9}
+
+
+def _gabor(offsets: Floats, cycles: float, width: float) -> np.ndarray:
+    """Complex Gabor filters along axis 0, of zero mean unless `cycles` is 0."""
+    envelope = np.exp(-0.5 * (offsets / width) ** 2)
+    envelope /= envelope.sum(axis=0)
+    wave = envelope * np.exp(2j * np.pi * cycles * offsets)
+    return wave - envelope * wave.sum(axis=0) if cycles else wave
+
+
+def time_filters() -> np.ndarray:
+    """(rates, frames). A negative rate follows sweeps in the other direction."""
+    offsets = np.arange(-REACH, REACH + 1.0)
+    rates = [*RATES_HZ, *(-rate for rate in RATES_HZ[1:])]
+    return np.stack([_gabor(offsets, rate / 100, 30 / abs(rate) if rate else 2.5) for rate in rates])
+
+
+def frequency_filters() -> np.ndarray:
+    """(bands, scales, positions)."""
+    bands = FRONT_END.bands
+    offsets = np.arange(bands)[:, None] - ((np.arange(POSITIONS) + 0.5) * bands / POSITIONS - 0.5)
+    return np.stack([_gabor(offsets, s, min(0.45 / s, bands / 8) if s else bands / 24) for s in SCALES], axis=1)
+
+
+def distinct_filters() -> np.ndarray:
+    """(rates, scales): False for the plain average, and for repeats, since scale 0 has no direction."""
+    distinct = np.ones((2 * len(RATES_HZ) - 1, len(SCALES)), bool)
+    distinct[0, 0] = False
+    distinct[len(RATES_HZ) :, 0] = False
+    return distinct
+
+
+class Modulation(Backbone):
+    def __init__(self, name: str, kinds: Sequence[str]) -> None:
+        super().__init__(name, kinds)
+        self._time = time_filters().astype(np.complex64)
+        # Even positions first, then odd, so that a zone's pair is the sum of two halves.
+        paired = frequency_filters().reshape(FRONT_END.bands, -1, POSITIONS // ZONES).transpose(0, 2, 1)
+        self._frequency = paired.reshape(FRONT_END.bands, -1).astype(np.complex64)
+        self._distinct = np.flatnonzero(distinct_filters().repeat(ZONES))
+
+    def ripples(self, levels: Floats) -> Floats:
+        """The magnitude of every filter in every zone: (frames / STRIDE, filters × zones)."""
+        padded = np.pad(levels, ((REACH, REACH), (0, 0)), mode="reflect").astype(np.complex64)
+        in_time = self._time @ sliding_window_view(padded, 2 * REACH + 1, axis=0)[::STRIDE].transpose(0, 2, 1)
+        magnitudes = np.abs(in_time.reshape(-1, FRONT_END.bands) @ self._frequency)
+        even, odd = np.hsplit(magnitudes, 2)
+        return (0.5 * (even + odd)).reshape(len(in_time), -1)[:, self._distinct]
+
+    def summarise(self, samples: Floats) -> Summary:
+        levels = Levels.of(FRONT_END(samples), _DEPTH)
+        mel = levels.relative
+        ripples, shape = self.ripples(mel), mel - mel.mean(axis=1, keepdims=True)
+        summary: Summary = {}
+        for kind in self.kinds:
+            weights, log_weight = levels.weights(_EMPHASIS[kind])
+            sparse, _ = levels.weights(_EMPHASIS[kind], STRIDE)
+            values = {"ripples": moments(ripples, sparse), "mel": moments(mel, weights)}
+            if kind == "voices":
+                bands = np.column_stack([_in_groups(shape, 2), np.ones(len(shape), np.float32)])
+                values |= {"shape": moments(shape, weights), "products": (bands.T * weights) @ bands}
+            else:
+                change = _in_groups(np.diff(mel, axis=0, prepend=mel[:1]), 4)
+                values["attack"] = weights @ np.square(np.hstack([change.clip(min=0), change.clip(max=0)]))
+                values["ripple trends"] = trends(np.sqrt(_in_groups(ripples, 2)), sparse, 2)
+            if kind == "words":
+                values["shape trends"] = trends(_in_groups(shape, 2), weights, 4)
+            summary |= {f"{kind} {name}": Average(value, log_weight) for name, value in values.items()}
+        return summary
+
+    def statistics(self, summary: Summary, kind: str) -> dict[str, Floats]:
+        own = {name.partition(" ")[2]: part for name, part in summary.items() if name.startswith(kind)}
+        features = {name: part.values for name, part in own.items()}
+        features["ripples"] = np.log(mean_and_deviation(own["ripples"]) + 0.05)
+        features["mel"] = mean_and_deviation(own["mel"])
+        if kind == "voices":
+            features["shape"] = mean_and_deviation(own["shape"])
+            features["products"] = _log_covariance(own["products"].values)
+        else:
+            features["attack"] = np.log(features["attack"] + 1e-3)
+        return features
+
+
+def _in_groups(frames: Floats, size: int) -> Floats:
+    """The mean of every `size` neighbouring columns."""
+    return sum((frames[:, offset::size] for offset in range(1, size)), frames[:, ::size]) / size
+
+
+def _log_covariance(products: Floats) -> Floats:
+    """The upper triangle of the bands' covariance, as a matrix logarithm. The last band is the constant 1."""
+    mean = products[-1, :-1]
+    values, vectors = np.linalg.eigh(products[:-1, :-1] - np.outer(mean, mean))
+    return ((vectors * np.log(values.clip(min=0) + 0.01)) @ vectors.T)[np.triu_indices(len(mean))]

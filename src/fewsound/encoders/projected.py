@@ -1,0 +1,88 @@
+"""The shipped encoders: a backbone's statistics through the projection fitted for a kind."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load
+
+from fewsound.common.arrays import Floats
+from fewsound.encoders.backbone import Backbone
+from fewsound.encoders.base import Encoder
+from fewsound.encoders.modulation import Modulation
+from fewsound.encoders.pooling import Summary
+from fewsound.encoders.projection import Projection
+from fewsound.encoders.whisper import Whisper
+
+KINDS = ("sounds", "voices", "words")
+PROJECTIONS = Path(__file__).with_name("projections")
+# Raise this with any change to the code that moves a vector, so that saved models and caches are rebuilt.
+FEATURE_VERSION = 1
+
+
+def make_backbone(name: str, kinds: Sequence[str]) -> Backbone:
+    return Modulation(name, kinds) if name == "builtin" else Whisper(name, kinds)
+
+
+def joined(backbone: Backbone, summary: Summary, kind: str) -> Floats:
+    return np.concatenate(list(backbone.statistics(summary, kind).values()))
+
+
+@cache
+def _shipped(name: str) -> tuple[dict[str, Floats], str]:
+    data = (PROJECTIONS / f"{name}.safetensors").read_bytes()
+    return load(data), hashlib.sha256(data).hexdigest()[:16]
+
+
+class _Shipped(Encoder):
+    def __init__(self, name: str, kind: str, kinds: Sequence[str]) -> None:
+        self.name, self.kind = name, kind
+        self._backbone = make_backbone(name, kinds)
+        self._tensors, digest = _shipped(name)
+        self._projections = {kind: Projection.from_tensors(self._tensors, kind) for kind in kinds}
+        self.fingerprint = f"{name}/{kind}/{FEATURE_VERSION}/{digest}"
+
+    def summarise(self, samples: Floats) -> Summary:
+        return self._backbone.summarise(samples)
+
+
+class OneKind(_Shipped):
+    def __init__(self, name: str, kind: str) -> None:
+        super().__init__(name, kind, [kind])
+        self._kind = kind
+        self.dimensions = len(self._projections[kind].mean)
+        self.sharpness = self._tensors[f"{kind}.sharpness"].item()
+
+    def finish(self, summary: Summary) -> Floats:
+        return self._projections[self._kind](joined(self._backbone, summary, self._kind))
+
+
+class AllKinds(_Shipped):
+    """Stands in until the kind is chosen. One pass gives each kind's vector, and how much a clip sounds like each."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, "auto", KINDS)
+        ends = np.cumsum([len(self._projections[kind].mean) for kind in KINDS]).tolist()
+        self._columns = dict(zip(KINDS, map(slice, [0, *ends], ends), strict=False))
+        self.dimensions = ends[-1] + len(KINDS)
+
+    def finish(self, summary: Summary) -> Floats:
+        features = {kind: joined(self._backbone, summary, kind) for kind in KINDS}
+        likeness = self._projections["sounds"].standardise(features["sounds"]) @ self._tensors["likeness.weight"]
+        vectors = [self._projections[kind](features[kind]) for kind in KINDS]
+        return np.concatenate([*vectors, likeness + self._tensors["likeness.bias"]], dtype=np.float32)
+
+    def only(self, kind: str) -> Encoder:
+        return one_kind(self.name, kind)
+
+    def part(self, vectors: Floats, kind: str) -> Floats:
+        return np.ascontiguousarray(vectors[:, self._columns[kind]])
+
+    def likeness(self, vectors: Floats) -> Floats:
+        """Per clip and kind, near 1 if the clip resembles the audio that the kind was fitted on, else near 0."""
+        return vectors[:, -len(KINDS) :]
+
+
+one_kind = cache(OneKind)

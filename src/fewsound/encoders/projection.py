@@ -1,0 +1,57 @@
+"""Standardising features, then shrinking the directions in which clips of one class differ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from fewsound.common.arrays import Floats, Ints, unit
+
+_RANK = 256
+
+
+@dataclass(frozen=True)
+class Projection:
+    mean: Floats
+    scale: Floats
+    directions: Floats  # (rank, features), orthonormal
+    removed: Floats  # the share of each direction to take away
+
+    def standardise(self, features: Floats) -> Floats:
+        return unit((features - self.mean) * self.scale)
+
+    def __call__(self, features: Floats) -> Floats:
+        standard = self.standardise(features.astype(np.float32))
+        return unit(standard - (standard @ self.directions.T * self.removed) @ self.directions)
+
+    @classmethod
+    def fit(cls, features: Floats, labels: Ints, shrinkage: float, weights: Floats | float = 1.0) -> "Projection":
+        """Whiten by the within-class covariance, with `shrinkage` × its mean eigenvalue added to each.
+
+        Only the largest eigenvalues are kept; the rest are small beside what is added.
+        """
+        mean, scale = features.mean(axis=0), (weights / (features.std(axis=0) + 1e-6)).astype(np.float32)
+        residuals = unit((features - mean) * scale)
+        for label in np.unique(labels):
+            residuals[labels == label] -= residuals[labels == label].mean(axis=0)
+        variances, directions = _leading_directions(residuals, min(_RANK, *residuals.shape))
+        added = shrinkage * np.square(residuals).sum() / residuals.shape[1]
+        return cls(mean, scale, directions, (1 - np.sqrt(added / (variances + added))).astype(np.float32))
+
+    def tensors(self, prefix: str) -> dict[str, Floats]:
+        stored = {f"{prefix}.{field.name}": np.ascontiguousarray(getattr(self, field.name)) for field in fields(self)}
+        return stored | {f"{prefix}.directions": stored[f"{prefix}.directions"].astype(np.float16)}
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Floats], prefix: str) -> "Projection":
+        return cls(*(tensors[f"{prefix}.{field.name}"].astype(np.float32) for field in fields(cls)))
+
+
+def _leading_directions(rows: Floats, rank: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues of `rows.T @ rows` and their vectors, by seeded subspace iteration."""
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank + 32), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    reduced = rows @ basis
+    values, vectors = np.linalg.eigh(reduced.T @ reduced)
+    return values[::-1][:rank].clip(min=0), (basis @ vectors[:, ::-1][:, :rank]).T

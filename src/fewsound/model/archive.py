@@ -1,0 +1,142 @@
+"""The model file: a ZIP archive of JSON, one array and FLAC audio. `docs/model-file.md` gives the format."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewsound import __version__
+from fewsound.common.arrays import Floats
+from fewsound.common.errors import FewsoundError, naming_os_errors
+from fewsound.common.files import atomic_write, check_writable
+from fewsound.model.examples import Example
+from fewsound.model.recording import Recording, Shelf
+
+FORMAT_VERSION = 1
+SUFFIX = ".fewsound"
+_MANIFEST, _VECTORS = "model.json", "vectors.npy"
+_MOST_EXPANSION = 200
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    OSError,
+)
+
+
+@dataclass(frozen=True)
+class Contents:
+    encoder: str
+    kind: str | None
+    fingerprint: str
+    head: str
+    examples: Sequence[Example]
+    vectors: Floats
+
+
+def is_model_file(path: Path) -> bool:
+    """By the first entry's name, so that a model cut short is still known for one."""
+    with naming_os_errors(path):
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            head = file.read(30 + len(_MANIFEST))
+    return head.startswith(b"PK") and head.endswith(_MANIFEST.encode())
+
+
+def write(path: Path, contents: Contents, overwrite: bool) -> None:
+    check_writable(path, overwrite or is_model_file(path) or (path.is_file() and not path.stat().st_size))
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "written_by": f"fewsound {__version__}",
+        "encoder": {"name": contents.encoder, "kind": contents.kind, "fingerprint": contents.fingerprint},
+        "head": {"name": contents.head},
+        "examples": [_describe(example) for example in contents.examples],
+    }
+    vectors = io.BytesIO()
+    np.save(vectors, contents.vectors)
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as zipped:
+        zipped.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+        zipped.writestr(zipfile.ZipInfo(_VECTORS), vectors.getbuffer())
+        for number, example in enumerate(contents.examples):
+            for index, part in enumerate(example.recording.parts):
+                zipped.writestr(zipfile.ZipInfo(_audio_name(number, index)), part.read())
+
+
+def read(path: Path) -> Contents:
+    with _opened(path) as zipped:
+        manifest = json.loads(zipped.read(_MANIFEST))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise FewsoundError(
+                f"{path}: was written by a newer fewsound (format {manifest['format_version']}; "
+                f"this one reads up to {FORMAT_VERSION}); upgrade fewsound to open it"
+            )
+        shelf = Shelf()
+        examples = [_example(entry, number, zipped, shelf) for number, entry in enumerate(manifest["examples"])]
+        vectors = np.load(io.BytesIO(zipped.read(_VECTORS)), allow_pickle=False).astype(np.float32, copy=False)
+        if not examples or vectors.ndim != 2 or len(vectors) != len(examples) or not np.isfinite(vectors).all():
+            raise ValueError("its vectors do not match its examples")
+        encoder, head = manifest["encoder"], manifest["head"]
+        return Contents(
+            _text(encoder["name"]),
+            encoder["kind"],
+            encoder["fingerprint"],
+            _text(head["name"]),
+            examples,
+            vectors,
+        )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    with naming_os_errors(path), path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as zipped:
+                if sum(entry.file_size for entry in zipped.infolist()) > _MOST_EXPANSION * path.stat().st_size:
+                    raise ValueError("it unpacks to far more than a model would")
+                yield zipped
+        except _DAMAGE as error:
+            what = "the model file is damaged" if is_model_file(path) else "is not a fewsound model, or is damaged"
+            raise FewsoundError(f"{path}: {what} ({error})") from error
+
+
+def _audio_name(example: int, part: int) -> str:
+    return f"audio/{example:05d}-{part:04d}.flac"
+
+
+def _describe(example: Example) -> dict[str, Any]:
+    recording = example.recording
+    fields = {name: getattr(example, name) for name in ("label", "path", "start", "end", "group", "offset")}
+    return fields | {
+        "sample_rate": recording.sample_rate,
+        "samples": recording.samples,
+        "exponents": recording.exponents,
+    }
+
+
+def _example(entry: dict[str, Any], number: int, zipped: zipfile.ZipFile, shelf: Shelf) -> Example:
+    exponents = tuple(map(int, entry["exponents"]))
+    parts = tuple(shelf.put(zipped.read(_audio_name(number, index))) for index in range(len(exponents)))
+    recording = Recording(int(entry["sample_rate"]), int(entry["samples"]), parts, exponents)
+    if not parts or recording.sample_rate <= 0:
+        raise ValueError("an example has no audio")
+    start, end = (None if entry[key] is None else float(entry[key]) for key in ("start", "end"))
+    label, path = _text(entry["label"]), _text(entry["path"])
+    return Example(label, path, start, end, entry["group"], float(entry["offset"]), recording)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r:.40} should be text")
+    return value

@@ -1,0 +1,99 @@
+"""Clips to examples: their audio stored, and their vectors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fewsound.audio import Audio, source_name
+from fewsound.audio.spans import SpanReader
+from fewsound.common.arrays import Floats
+from fewsound.common.errors import FewsoundError, naming_os_errors, warn
+from fewsound.common.parallel import ordered_map, worker_count
+from fewsound.common.progress import track
+from fewsound.corpus import OTHER, Clip
+from fewsound.corpus.clip import span_name
+from fewsound.corpus.clip_audio import map_files, read_clips
+from fewsound.encoders import Encoder
+from fewsound.model.recording import Recording, Shelf
+
+CONTEXT_SECONDS = 2.0
+MOST_EXAMPLES = 50_000
+
+
+@dataclass(frozen=True)
+class Example:
+    """`start` and `end` are seconds in the original file, of which `recording` begins at `offset`."""
+
+    label: str
+    path: str
+    start: float | None
+    end: float | None
+    group: str | None
+    offset: float
+    recording: Recording
+
+    @property
+    def name(self) -> str:
+        return span_name(self.path, self.start, self.end)
+
+    @property
+    def seconds(self) -> float:
+        return min(self.end or np.inf, self.offset + self.recording.seconds) - (self.start or 0)
+
+    def blocks(self) -> Iterator[Audio]:
+        """The example itself, without the audio around it."""
+        end = None if self.end is None else (self.start or 0) + self.seconds - self.offset
+        return SpanReader(self.recording.blocks(), self.path).read((self.start or 0) - self.offset, end)
+
+    def is_from(self, path: Path) -> bool:
+        """Whether `path` is this example's file, or the last parts of its name."""
+        own = Path(self.path)
+        return own.parts[-len(path.parts) :] == path.parts or own.resolve() == path.resolve()
+
+
+@dataclass(frozen=True)
+class Gathered:
+    examples: list[Example]
+    vectors: Floats
+    skipped: list[str]
+
+
+def gather_examples(
+    clips: Sequence[Clip], encoder: Encoder, channel: int | None, workers: int | None, *, strict: bool
+) -> Gathered:
+    """Store and embed clips. Unless `strict`, an unusable one is skipped while its class has others."""
+    if len(clips) > MOST_EXAMPLES:
+        raise FewsoundError(f"{len(clips):,} examples are more than a model holds ({MOST_EXAMPLES:,})")
+    shelf = Shelf()
+
+    def gather(clip: Clip, blocks: Iterator[Audio]) -> tuple[Example, Floats]:
+        offset = max(0.0, (clip.start or 0) - CONTEXT_SECONDS)
+        with naming_os_errors(clip.name, "keep a copy of"):
+            recording = Recording.store(blocks, shelf)
+        example = Example(clip.label, source_name(clip.source), clip.start, clip.end, clip.group, offset, recording)
+        if example.seconds <= 0:
+            raise FewsoundError(f"{clip.name}: starts after the end of the audio ({offset + recording.seconds:.2f} s)")
+        vector = encoder.embed_stream(example.blocks())
+        if not vector.any() and clip.label != OTHER:
+            raise FewsoundError(f"{clip.name}: is silent, so it cannot be an example of {clip.label!r}")
+        return example, vector
+
+    results = map_files(lambda part: read_clips(gather, part, channel, CONTEXT_SECONDS), clips, "Enrolling", workers)
+    usable = [result for result in results if not isinstance(result, FewsoundError)]
+    failures = list(dict.fromkeys(str(result) for result in results if isinstance(result, FewsoundError)))
+    served = {example.label for example, _ in usable}
+    for clip, result in zip(clips, results, strict=True):
+        if clip.label not in served:
+            raise FewsoundError(f"{result}; class {clip.label!r} has no usable example")
+    if strict and failures:
+        raise FewsoundError("\n".join(failures))
+    for failure in failures:
+        warn(f"{failure}; left out")
+    return Gathered([example for example, _ in usable], np.stack([vector for _, vector in usable]), failures)
+
+
+def embed_examples(examples: Sequence[Example], encoder: Encoder, workers: int | None = None) -> Floats:
+    vectors = ordered_map(lambda example: encoder.embed_stream(example.blocks()), examples, worker_count(workers))
+    return np.stack(list(track(vectors, "Rebuilding", len(examples))))
