@@ -48,7 +48,7 @@ def embed(folder: Path, paths: list[Path]) -> np.ndarray:
         samples = samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1)
         samples = samples if rate == 16000 else soxr.resample(samples, rate, 16000)
         frames = sliding_window_view(np.pad(samples, (0, max(0, 15600 - len(samples)))), 400)[::160]
-        mel = np.log(np.abs(np.fft.rfft(frames * WINDOW, 512, norm="forward")) @ MEL + 0.001)
+        mel = np.log(np.abs(np.fft.rfft(np.pad(frames * WINDOW, ((0, 0), (0, 112))), norm="forward")) @ MEL + 0.001)
         levels = np.rint(mel / scale + zero).clip(0, 255).astype(np.uint8)
         patches = [levels[None, None, start : start + 96] for start in range(0, len(levels) - 95, 48)]
         vector = np.mean([session.run(None, {"audio": patch})[0][0] for patch in patches], axis=0)

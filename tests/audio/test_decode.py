@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewsound import Audio, FewsoundError, FewsoundWarning, load_audio
-from fewsound.audio import find_sources, stream_audio
+from fewsound.audio import find_sources, stream_audio, wav
 from fewsound.audio.spans import SpanReader
 
 TAG = b"LIST" + struct.pack("<I", 4004) + b"INFO" + b"\x7f" * 4000
@@ -26,7 +26,10 @@ CODECS = {
 
 @pytest.mark.parametrize("tail", [b"", TAG, b"ID3\x03\x00\x00\x00\x00\x00\x20" + b"\x7f" * 32])
 @pytest.mark.parametrize("length", [None, 0, 8000, 0xFFFFFFFF])
-def test_wav_is_read_to_the_end_of_its_sound_whatever_its_header_says(tmp_path, length, tail):
+@pytest.mark.parametrize("direct", [True, False])
+def test_wav_is_read_to_the_end_of_its_sound_whatever_its_header_says(tmp_path, monkeypatch, direct, length, tail):
+    if not direct:
+        monkeypatch.setattr(wav, "_SAMPLE_TYPES", {})
     sound = tone(1.0)
     (tmp_path / "a.wav").write_bytes(float_wav([sound, -sound], length=length, tail=tail))
     np.testing.assert_allclose(load_audio(tmp_path / "a.wav").samples, sound, atol=1e-6)
@@ -57,6 +60,14 @@ def test_random_damage_gives_finite_audio_or_a_clear_error(tmp_path, name, rng):
                 assert np.isfinite(load_audio(path).samples).all()
             except FewsoundError as error:
                 assert name in str(error)
+
+
+@pytest.mark.parametrize("codec", ["pcm_u8", "pcm_s16le", "pcm_s32le", "pcm_f32le", "pcm_f64le"])
+def test_reading_pcm_directly_equals_decoding_it(tmp_path, monkeypatch, codec, rng):
+    path = write_coded(tmp_path / "a.wav", rng.uniform(-1, 1, 300_001), codec)
+    direct = load_audio(path).samples
+    monkeypatch.setattr(wav, "_SAMPLE_TYPES", {})
+    np.testing.assert_array_equal(direct, load_audio(path).samples)
 
 
 def test_a_bad_packet_costs_only_itself(tmp_path, rng):

@@ -18,7 +18,6 @@ class Downmix:
             return channels[0]
         if len(self._signs) != len(channels):
             self._signs = np.ones(len(channels), np.float32)
-        channels = np.ascontiguousarray(channels)
         mix = channels[0].copy()
         for index in range(1, len(channels)):
             # A sign lasts until a block opposes it, so that it does not flutter on unrelated channels.

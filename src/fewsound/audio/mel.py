@@ -36,8 +36,11 @@ class MelFrontEnd:
             samples = np.pad(samples, (0, max(0, self.window_size - len(samples))))
             count = 1 + (len(samples) - self.window_size) // self.hop
         frames = sliding_window_view(samples, self.window_size)[:: self.hop][:count]
-        # Only with a norm does NumPy keep the FFT in single precision; the window undoes the norm.
-        spectrum = np.abs(np.fft.rfft(frames * self._window, self.fft_size, norm="forward"))
+        # NumPy transforms several frames at once only if they need no padding, and stays in single
+        # precision only with a norm, which the window undoes.
+        windowed = np.zeros((count, self.fft_size), np.float32)
+        np.multiply(frames, self._window, out=windowed[:, : self.window_size])
+        spectrum = np.abs(np.fft.rfft(windowed, norm="forward"))
         return (np.square(spectrum, out=spectrum) if self.power else spectrum) @ self.filters
 
     @cached_property

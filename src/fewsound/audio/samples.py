@@ -22,7 +22,8 @@ def check_sample_rate(sample_rate: int) -> None:
 
 def to_float(samples: np.ndarray) -> Floats:
     """Float32 samples, with integer PCM scaled to ±1."""
-    floats = samples.astype(np.float32, copy=False)
+    with np.errstate(over="ignore", invalid="ignore"):  # `silence_invalid` reports these
+        floats = samples.astype(np.float32, "C", copy=False)
     if samples.dtype.kind in "iu":
         full_scale = 2.0 ** (8 * samples.dtype.itemsize - 1)
         floats *= 1 / full_scale

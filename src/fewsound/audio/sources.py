@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fewsound.audio.decode import decode_file, warn_of_invalid_samples
+from fewsound.audio.damage import Damage
+from fewsound.audio.decode import decode_file
 from fewsound.audio.resample import resample
 from fewsound.audio.samples import (
     BLOCK_SAMPLES,
@@ -70,8 +71,7 @@ def _split(audio: Audio) -> Iterator[Audio]:
     if not len(audio.samples):
         raise FewsoundError(f"{source_name(audio)}: it holds no samples")
     samples, invalid = silence_invalid(audio.samples)
-    if invalid:
-        warn_of_invalid_samples(source_name(audio), invalid)
+    Damage(invalid_samples=invalid).report(source_name(audio), audio.seconds)
     for start in range(0, len(samples), BLOCK_SAMPLES):
         yield Audio(samples[start : start + BLOCK_SAMPLES], audio.sample_rate)
 

@@ -52,19 +52,25 @@ def distinct_filters() -> np.ndarray:
 class Modulation(Backbone):
     def __init__(self, name: str, kinds: Sequence[str]) -> None:
         super().__init__(name, kinds)
-        self._time = time_filters().astype(np.complex64)
+        in_time = time_filters()[: len(RATES_HZ)]
+        self._time = np.concatenate([in_time.real, in_time.imag[1:]]).astype(np.float32)
         # Even positions first, then odd, so that a zone's pair is the sum of two halves.
         paired = frequency_filters().reshape(FRONT_END.bands, -1, POSITIONS // ZONES).transpose(0, 2, 1)
-        self._frequency = paired.reshape(FRONT_END.bands, -1).astype(np.complex64)
+        self._frequency = np.ascontiguousarray(paired, np.complex64).reshape(FRONT_END.bands, -1).view(np.float32)
         self._distinct = np.flatnonzero(distinct_filters().repeat(ZONES))
 
     def ripples(self, levels: Floats) -> Floats:
         """The magnitude of every filter in every zone: (frames / STRIDE, filters × zones)."""
-        padded = np.pad(levels, ((REACH, REACH), (0, 0)), mode="reflect").astype(np.complex64)
+        padded = np.pad(levels, ((REACH, REACH), (0, 0)), mode="reflect")
         in_time = self._time @ sliding_window_view(padded, 2 * REACH + 1, axis=0)[::STRIDE].transpose(0, 2, 1)
-        magnitudes = np.abs(in_time.reshape(-1, FRONT_END.bands) @ self._frequency)
-        even, odd = np.hsplit(magnitudes, 2)
-        return (0.5 * (even + odd)).reshape(len(in_time), -1)[:, self._distinct]
+        # Both directions of a rate share its cosine and sine parts, so the products stay real.
+        parts = (in_time.reshape(-1, FRONT_END.bands) @ self._frequency).view(np.complex64)
+        parts = parts.reshape(len(in_time), len(self._time), -1)
+        cosines, sines = parts[:, 1 : len(RATES_HZ)], 1j * parts[:, len(RATES_HZ) :]
+        np.subtract(cosines, sines, out=parts[:, len(RATES_HZ) :])
+        cosines += sines
+        even, odd = np.split(np.abs(parts), 2, axis=-1)
+        return 0.5 * (even + odd).reshape(len(in_time), -1).take(self._distinct, axis=1)
 
     def summarise(self, samples: Floats) -> Summary:
         levels = Levels.of(FRONT_END(samples), _DEPTH)
