@@ -5,128 +5,85 @@ Only CC0 and CC-BY clips of train and validation classes are read.
 """
 
 import argparse
-import csv
-import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
+from open_audio import Sounds, open_sounds
 from safetensors.numpy import save
 
 from fewsound import Audio, show_progress
-from fewsound.audio import SAMPLE_RATE
 from fewsound.audio.augment import rerecord
-from fewsound.audio.resample import resample
-from fewsound.audio.samples import join
 from fewsound.audio.sounding import sounding_pieces
-from fewsound.common.arrays import Floats, softmax
+from fewsound.common.arrays import Floats
 from fewsound.common.files import atomic_write
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
-from fewsound.corpus import Clip, EpisodeSampler, read_corpus
-from fewsound.corpus.clip_audio import map_files, read_clips, segments
-from fewsound.encoders import KINDS
+from fewsound.encoders import KINDS, SHIPPED
 from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.catalogue import SHIPPED
 from fewsound.encoders.pooling import merge
-from fewsound.encoders.projected import PROJECTIONS, joined, make_backbone
+from fewsound.encoders.projected import WEIGHTS, make_backbone
 from fewsound.encoders.projection import Projection
-from fewsound.heads import Bank
-
-OPEN_LICENCES = ("CC0", "CC-BY")
-FOLDS = 4
-LIKENESS_CLIPS = 400
-
-
-@dataclass(frozen=True)
-class Recipe:
-    corpus: str
-    shrinkage: float
-    segment: float | None = None
-    every: int = 1
-
+from fewsound.heads.fitting import fit_scale
+from fewsound.training.frozen import cross_fitted
 
 # These settings were chosen by cross-validation over the train and validation classes.
-RECIPES = {
-    "sounds": Recipe("esc50", shrinkage=2.5),
-    "voices": Recipe("librispeech-speakers", shrinkage=1.0, segment=3.0, every=2),
-    "words": Recipe("arabic-speech-commands", shrinkage=1.0),
-}
+SHRINKAGE = {"sounds": 2.5, "voices": 1.0, "words": 1.5}
 GROUP_WEIGHTS = {
-    "sounds": {"attack": 2.0, "ripple trends": 0.35},
-    "voices": {"mel": 1.5, "shape": 1.5, "products": 0.6},
-    "words": {"attack": 2.0, "shape trends": 1.5},
+    "sounds": {
+        "mean": 0.7,
+        "change": 0.7,
+        "mel mean": 0.55,
+        "mel spread": 0.55,
+        "ripples": 0.75,
+        "strongest": 0.8,
+        "trends": 0.35,
+    },
+    "voices": {"mel mean": 1.5, "mel spread": 1.5, "shape": 1.5, "products": 0.7},
+    "words": {},
 }
+RERECORDED_ONE_IN = 3
+LIKENESS_CLIPS = 300
+# The larger models are fitted on fewer speech segments, to keep this script within minutes.
+SPEECH_ONE_IN = {"whisper-base": 2, "whisper-small": 3}
 
 
-def open_clips(folder: Path) -> list[Clip]:
-    with (folder / "manifest.csv").open(newline="", encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    # Only ESC-50 has a licence per clip; the other two corpora are CC BY as a whole.
-    allowed = {folder / row["path"] for row in rows if row.get("source_licence", "CC-BY") in OPEN_LICENCES}
-    return [c for c in read_corpus(folder) if c.split in ("train", "validation") and c.source in allowed]
+def features_of(backbone: Backbone, kind: str, sounds: list[Floats], *, rerecorded: bool = False) -> Floats:
+    def one(number: int) -> Floats:
+        samples = rerecord(sounds[number], np.random.default_rng(number)) if rerecorded else sounds[number]
+        return backbone.features(merge(map(backbone.summarise, sounding_pieces([Audio(samples)]))), kind)
+
+    return np.stack(list(track(ordered_map(one, range(len(sounds)), worker_count(None)), kind, len(sounds))))
 
 
-def load_sounds(folder: Path, recipe: Recipe) -> tuple[list[Clip], list[Floats]]:
-    def cut(clip: Clip, blocks: Iterator[Audio]) -> list[tuple[Clip, Floats]]:
-        parts = segments(clip, resample(blocks, SAMPLE_RATE), recipe.segment)
-        return [(part, join(audio).samples) for part, audio in parts]
-
-    clips = open_clips(folder)[:: recipe.every]
-    parts = [part for own in map_files(lambda c: read_clips(cut, c, None), clips, "Reading", None) for part in own]
-    return [clip for clip, _ in parts], [samples for _, samples in parts]
-
-
-def features_of(backbone: Backbone, kind: str, sounds: list[Floats], *, augmented: bool = False) -> Floats:
-    def one(samples: Floats) -> Floats:
-        if augmented:
-            samples = rerecord(samples, np.random.default_rng(zlib.crc32(samples.tobytes())))
-        return joined(backbone, merge(map(backbone.summarise, sounding_pieces([Audio(samples)]))), kind)
-
-    return np.stack(list(track(ordered_map(one, sounds, worker_count(None)), kind, len(sounds))), dtype=np.float32)
-
-
-def fit_sharpness(clips: list[Clip], vectors: Floats, folds: np.ndarray) -> float:
-    """The factor on cosines that best predicts the right class, among classes that their projection never saw."""
-    cosines, truths = [], []
-    for fold in range(FOLDS):
-        rows = np.flatnonzero(folds == fold)
-        for shot in (1, 5):
-            sampler = EpisodeSampler([clips[row] for row in rows], 5, shot, 5, training=True)
-            episodes = sampler.sample(200, np.random.default_rng(0))
-            task = Bank(vectors[rows]).task(episodes.supports, episodes.queries.reshape(len(episodes), -1))
-            cosines.append(task.prototype_similarity[episodes.real_queries.reshape(len(episodes), -1)])
-            truths.append(np.nonzero(episodes.real_queries)[1])
-    cosine, truth = np.concatenate(cosines), np.concatenate(truths)
-    candidates = np.geomspace(3, 100, 60)
-    return max(candidates, key=lambda s: np.log(softmax(s * cosine)[np.arange(len(truth)), truth] + 1e-6).mean())
+def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
+    every = SPEECH_ONE_IN.get(name, 1) if kind == "voices" else 1
+    backbone, clips, samples = make_backbone(name, [kind]), sounds.clips[::every], sounds.samples[::every]
+    groups = backbone.groups(backbone.summarise(samples[0]), kind)
+    weights = np.concatenate([np.full(len(values), GROUP_WEIGHTS[kind].get(group, 1.0)) for group, values in groups])
+    clean = features_of(backbone, kind, samples)
+    changed = features_of(backbone, kind, samples[::RERECORDED_ONE_IN], rerecorded=True)
+    names, labels = np.unique([clip.label for clip in clips], return_inverse=True)
+    features, all_labels = np.concatenate([clean, changed]), np.concatenate([labels, labels[::RERECORDED_ONE_IN]])
+    projection = Projection.fit(features, all_labels, SHRINKAGE[kind], weights)
+    scale = fit_scale(clips, cross_fitted(projection, features, all_labels)[: len(clean)])
+    print(name, kind, scale, flush=True)
+    classes = np.frombuffer(" ".join(names).encode(), np.uint8)
+    return projection.tensors(kind) | {
+        f"{kind}.cosines": np.array(astuple(scale), np.float32),
+        f"{kind}.classes": classes,
+    }
 
 
-def fit_kind(name: str, kind: str, clips: list[Clip], sounds: list[Floats]) -> dict[str, Floats]:
-    backbone = make_backbone(name, [kind])
-    groups = backbone.statistics(backbone.summarise(sounds[0]), kind)
-    weights = np.concatenate([np.full(len(v), GROUP_WEIGHTS[kind].get(group, 1.0)) for group, v in groups.items()])
-    clean, changed = features_of(backbone, kind, sounds), features_of(backbone, kind, sounds, augmented=True)
-    labels = np.unique([clip.label for clip in clips], return_inverse=True)[1]
-
-    def fitted(rows: np.ndarray) -> Projection:
-        features = np.concatenate([clean[rows], changed[rows]])
-        return Projection.fit(features, np.tile(labels[rows], 2), RECIPES[kind].shrinkage, weights)
-
-    folds = np.random.default_rng(0).permutation(labels.max() + 1)[labels] % FOLDS
-    cross_fitted = np.empty_like(clean)
-    for fold in range(FOLDS):
-        cross_fitted[folds == fold] = fitted(folds != fold)(clean[folds == fold])
-    sharpness = np.array([fit_sharpness(clips, cross_fitted, folds)], np.float32)
-    return fitted(folds >= 0).tensors(kind) | {f"{kind}.sharpness": sharpness}
-
-
-def fit_likeness(name: str, projection: Projection, sounds: dict[str, list[Floats]]) -> dict[str, Floats]:
+def fit_likeness(name: str, projection: Projection, sounds: dict[str, Sounds]) -> dict[str, Floats]:
     """Ridge regression from the `sounds` features to which corpus a clip came from."""
-    backbone, rng = make_backbone(name, ["sounds"]), np.random.default_rng(0)
-    chosen = [sounds[kind][i] for kind in KINDS for i in rng.permutation(len(sounds[kind]))[:LIKENESS_CLIPS]]
-    features = projection.standardise(features_of(backbone, "sounds", chosen, augmented=True))
+    rng = np.random.default_rng(0)
+    chosen = [own.samples[row] for own in sounds.values() for row in rng.permutation(len(own.samples))[:LIKENESS_CLIPS]]
+    # Half the sounds are cut as short as words, so that shortness is not taken for speech.
+    for row in range(0, LIKENESS_CLIPS, 2):
+        loudest = int(np.abs(chosen[row]).argmax())
+        chosen[row] = chosen[row][max(0, loudest - rng.integers(400, 8000)) : loudest + rng.integers(800, 12_000)]
+    features = projection.standardise(features_of(make_backbone(name, ["sounds"]), "sounds", chosen, rerecorded=True))
     targets = np.eye(len(KINDS), dtype=np.float32).repeat(LIKENESS_CLIPS, axis=0)
     centred = features - features.mean(axis=0)
     weight = centred.T @ np.linalg.solve(centred @ centred.T + np.eye(len(centred)), targets - targets.mean(axis=0))
@@ -139,14 +96,12 @@ def main() -> None:
     parser.add_argument("corpora", type=Path)
     parser.add_argument("encoders", nargs="*", default=SHIPPED)
     arguments = parser.parse_args()
-    loaded = {kind: load_sounds(arguments.corpora / recipe.corpus, recipe) for kind, recipe in RECIPES.items()}
+    sounds = {kind: open_sounds(arguments.corpora, kind) for kind in KINDS}
     for name in arguments.encoders:
-        tensors = {key: value for kind in KINDS for key, value in fit_kind(name, kind, *loaded[kind]).items()}
-        sounds = {kind: samples for kind, (_, samples) in loaded.items()}
+        tensors = {key: value for kind in KINDS for key, value in fit_kind(name, kind, sounds[kind]).items()}
         tensors |= fit_likeness(name, Projection.from_tensors(tensors, "sounds"), sounds)
-        with atomic_write(PROJECTIONS / f"{name}.safetensors") as file:
+        with atomic_write(WEIGHTS / f"{name}.safetensors") as file:
             file.write(save(tensors))
-        print(name, {kind: round(tensors[f"{kind}.sharpness"].item(), 1) for kind in KINDS}, flush=True)
 
 
 if __name__ == "__main__":

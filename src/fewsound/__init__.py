@@ -12,21 +12,27 @@ if TYPE_CHECKING:
     from fewsound.encoders import embed as embed
     from fewsound.encoders import load_encoder as load_encoder
     from fewsound.evaluation import evaluate as evaluate
+    from fewsound.evaluation.comparing import compare as compare
+    from fewsound.model import Event as Event
     from fewsound.model import Model as Model
     from fewsound.model import Prediction as Prediction
     from fewsound.model import enroll as enroll
     from fewsound.model import info as info
     from fewsound.model import load as load
+    from fewsound.training.api import train as train
+    from fewsound.training.reproducing import reproduce as reproduce
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `fewsound --help` does not wait for NumPy.
 _HOMES = {
     "Audio": "audio",
+    "Event": "model",
     "FewsoundError": "common.errors",
     "FewsoundWarning": "common.errors",
     "Model": "model",
     "Prediction": "model",
+    "compare": "evaluation.comparing",
     "embed": "encoders",
     "enroll": "model",
     "evaluate": "evaluation",
@@ -34,7 +40,9 @@ _HOMES = {
     "load": "model",
     "load_audio": "audio",
     "load_encoder": "encoders",
+    "reproduce": "training.reproducing",
     "show_progress": "common.progress",
+    "train": "training.api",
 }
 __all__ = list(_HOMES)
 

@@ -25,6 +25,11 @@ def encode(audio: Audio, container: str = "wav") -> bytes:
     return buffer.getvalue()
 
 
+def levelled(audio: Audio) -> Audio:
+    """At a level fit for listening."""
+    return Audio(audio.samples * (0.9 / max(float(np.abs(audio.samples).max()), 1e-3)), audio.sample_rate)
+
+
 def decode_flac(data: bytes) -> Floats:
     """The samples of a FLAC file written by `encode`."""
     with av.open(io.BytesIO(data), "r", format="flac") as container:

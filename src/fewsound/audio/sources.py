@@ -29,6 +29,12 @@ def source_name(source: Source) -> str:
     return str(source) if isinstance(source, Path) else "<audio>"
 
 
+def source_bytes(source: Source) -> int:
+    if isinstance(source, Audio):
+        return source.samples.nbytes
+    return os.path.getsize(source) if os.path.isfile(source) else 0  # noqa: PTH113, PTH202 (never raises)
+
+
 def check_channel(channel: int | None) -> None:
     if channel is not None:
         check_count("channel (the first is 1)", channel, 1, _MOST_CHANNELS)

@@ -81,3 +81,15 @@ def write_demo_sounds(folder: Path, examples: int = 5, recordings: int = 2) -> d
         with atomic_write(path, durable=False) as file:
             file.write(encode(take(sound, rng)))
     return truth
+
+
+def stock_noises() -> list[Audio]:
+    """White, pink and brown noise, and mains hum at both frequencies, from pure to buzzing."""
+    rng, length = np.random.default_rng(0), SAMPLE_RATE // 2
+    white, hz = np.fft.rfft(rng.standard_normal(length)), np.fft.rfftfreq(length, 1 / SAMPLE_RATE).clip(20)
+    noises = [np.fft.irfft(white / hz**slope) for slope in (0, 0.5, 1)]
+    for mains in (50, 60):
+        partials = np.sin(2 * np.pi * mains * np.arange(1, 13)[:, None] * np.arange(length) / SAMPLE_RATE)
+        hums = [(partials[:count] / np.arange(1, count + 1)[:, None]).sum(axis=0) for count in (1, 4, 12)]
+        noises += [*hums, hums[1] + 0.01 * rng.standard_normal(length)]
+    return [Audio(0.3 * noise / np.abs(noise).max()) for noise in noises]

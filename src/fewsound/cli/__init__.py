@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from fewsound import __version__
-from fewsound.cli import demo, enrolling, evaluating, predicting
+from fewsound.cli import demo, detecting, enrolling, evaluating, predicting, training
 from fewsound.cli.console import NOTHING_DONE, say
 from fewsound.common.errors import FewsoundError, FewsoundWarning
 from fewsound.common.progress import show_progress
@@ -27,11 +27,16 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
     enrolling.enroll,
     predicting.predict,
+    detecting.detect,
+    detecting.listen,
     enrolling.add,
     enrolling.remove,
     enrolling.info,
     predicting.embed,
     evaluating.evaluate,
+    evaluating.compare,
+    training.train,
+    training.reproduce,
 )
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)

@@ -1,12 +1,13 @@
 """`demo`."""
 
+import sys
 from itertools import count
 from pathlib import Path
 
 import fewsound
 from fewsound.cli.console import command_line, show
 from fewsound.cli.enrolling import enrolled
-from fewsound.cli.predicting import write_predictions
+from fewsound.cli.predicting import layout
 from fewsound.common.errors import FewsoundError
 
 
@@ -30,7 +31,8 @@ def demo(folder: Path | None = None, /) -> None:
     show(enrolled(model, chose_kind=False))
     show()
     predictions = model.predict(folder / "recordings")
-    write_predictions(predictions, model.classes, "table", None)
+    heading, line = layout("table", model.classes)
+    sys.stdout.writelines([heading, *map(line, predictions)])
     right = sum(prediction.label == truth[Path(str(prediction.path))] for prediction in predictions)
     show()
     show(f"{right} of {len(predictions)} right.")

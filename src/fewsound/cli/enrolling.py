@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import fewsound
 from fewsound.cli import options
-from fewsound.cli.console import command_line, counted, exit_status, show, show_json, show_table
+from fewsound.cli.console import command_line, counted, exit_status, say, show, show_json, show_table
+from fewsound.common.errors import FewsoundError
 from fewsound.common.files import check_writable
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ def enroll(
     encoder: options.Encoder = None,
     kind: options.Kind = None,
     head: options.Head = None,
+    unlabeled: options.Unlabeled = None,
+    threshold: options.Threshold = None,
+    slowdown: int | None = None,
     split: str = "all",
     channel: options.Channel = None,
     workers: options.Workers = None,
@@ -32,14 +36,22 @@ def enroll(
     """Make a model from a few examples of each sound.
 
     Args:
-        examples: A folder with one folder of clips per class, or a table with `path,label`.
+        examples: A folder with one folder of clips per class, a table with `path,label`, or annotations.
         output: The model file to write, such as `birds.fewsound`.
+        slowdown: Hear audio this many times slower; by default it is set where the examples are ultrasonic.
         split: Use only a table's rows of this split.
     """
     check_writable(output, overwrite)
     model = fewsound.enroll(
         examples,
-        **options.given(encoder=encoder, kind=kind, head=head),
+        **options.given(
+            encoder=encoder,
+            kind=kind,
+            head=head,
+            unlabeled=unlabeled,
+            threshold=options.thresholds(threshold),
+            slowdown=slowdown,
+        ),
         split=split,
         channel=channel,
         workers=workers,
@@ -54,11 +66,34 @@ def enroll(
     return exit_status(len(model.examples), len(model.skipped))
 
 
+def open_model(
+    path: Path,
+    encoder: str | None,
+    kind: str | None,
+    head: str | None,
+    channel: int | None,
+    workers: int | None,
+    unlabeled: list[Path] | None = None,
+) -> "Model":
+    from fewsound.model.archive import SUFFIX, is_model_file
+
+    settings = options.given(encoder=encoder, kind=kind, head=head)
+    if is_model_file(path) or (path.suffix.lower() == SUFFIX and not path.is_dir()):
+        if unlabeled:
+            raise FewsoundError(f"{path}: is a finished model; give --unlabeled to `enroll`")
+        return fewsound.load(path, **settings)
+    model = fewsound.enroll(path, **settings, unlabeled=unlabeled, channel=channel, workers=workers)
+    say(enrolled(model, chose_kind=kind in (None, "auto")))
+    return model
+
+
 def enrolled(model: "Model", chose_kind: bool) -> str:
     kind = f", as {model.kind}{' (chosen from the examples; --kind sets it)' * chose_kind}" if model.kind else ""
     return (
         f"Enrolled {counted(len(model.examples), 'example')} of {counted(len(model.classes), 'class')} "
         f"with {model.encoder.name}{kind}."
+        + f" They lie above its band, so audio is slowed {model.encoder.slowdown} times."
+        * (model.encoder.slowdown > 1)
     )
 
 

@@ -1,14 +1,16 @@
 """`evaluate`."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import fewsound
 from fewsound.cli import options
-from fewsound.cli.console import counted, exit_status, show, show_json, show_table
+from fewsound.cli.console import command_line, counted, exit_status, say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from fewsound.evaluation import Evaluation
+    from fewsound.evaluation.detection import DetectionEvaluation
 
 _MOST_CLASSES_SHOWN = 20
 
@@ -17,7 +19,7 @@ def evaluate(
     corpus: Path,
     /,
     *,
-    way: int = 5,
+    way: int | None = None,
     shot: int = 5,
     queries: int = 15,
     episodes: int = 1000,
@@ -28,17 +30,25 @@ def evaluate(
     segment: float | None = None,
     ignore_groups: bool = False,
     seed: int = 0,
+    unknown: int = 0,
+    mislabeled: float = 0.0,
     model: Path | None = None,
+    threshold: options.Threshold = None,
+    hybrid_weight: options.HybridWeight = 0.8,
+    task: Literal["classify", "detect"] | None = None,
+    tolerance: float | None = None,
+    report: Path | None = None,
+    overwrite: options.Overwrite = False,
     closed_set: options.ClosedSet = False,
     format: options.Report = "table",
     channel: options.Channel = None,
     workers: options.Workers = None,
 ) -> int:
-    """Measure few-shot accuracy on a corpus, or a saved model's accuracy on labelled files.
+    """Measure few-shot accuracy on a corpus, or a saved model's accuracy on labelled files; or score detection.
 
     Args:
         corpus: A folder of class folders, or a table with `path,label`.
-        way: Classes in each episode.
+        way: Classes in each episode; by default 5.
         shot: Examples of each class.
         queries: The most queries of each class.
         episodes: How many episodes to draw.
@@ -46,16 +56,38 @@ def evaluate(
         segment: Cut clips into segments of this many seconds.
         ignore_groups: Let one group give both examples and queries, which flatters the score.
         seed: The same seed gives the same episodes.
+        unknown: Also ask about this many classes that were not enrolled, to measure how many are turned away.
+        mislabeled: Swap this share of each class's examples with those of other classes.
+        task: By default an `events.csv` or annotation files mean `detect`, unless `--way` is given.
+        tolerance: Pair detections with events by onsets this many seconds apart at most, in place of by overlap.
+        report: Write an HTML report to this file.
         model: Score this saved model on every clip, in place of episodes.
         format: How to print the result.
     """
     settings = {name: value for name, value in locals().items() if name not in ("corpus", "format")}
+    settings["threshold"] = options.thresholds(threshold)
     result = fewsound.evaluate(corpus, **settings)
     if format == "json":
         show_json(result.to_dict())
+    elif hasattr(result, "f_measure"):
+        _show_detection(result)
     else:
         _show(result)
-    return exit_status(result.clips, result.failed)
+    if report:
+        say(f"Wrote {report}. It holds the audio of the worst mistakes.")
+    return exit_status(1, result.failed)
+
+
+def _show_detection(result: "DetectionEvaluation") -> None:
+    show(f"F-measure {result.f_measure:.1f}% (precision {result.precision:.1f}%, recall {result.recall:.1f}%)")
+    show(f"{result.false_alarms_per_hour:.1f} false alarms an hour, for each class; encoder {result.encoder}")
+    show()
+    shares, counts = ("f_measure", "precision", "recall"), ("hits", "false_alarms", "misses")
+    rows = [
+        (label, *(f"{own[n]:.1f}" for n in shares), *(str(own[n]) for n in counts))
+        for label, own in result.classes.items()
+    ]
+    show_table(("class", "F", "precision", "recall", "hits", "false alarms", "misses"), rows)
 
 
 def _show(result: "Evaluation") -> None:
@@ -66,6 +98,10 @@ def _show(result: "Evaluation") -> None:
     chosen = ", ".join(f"{kind} {count}×" for kind, count in result.kinds.items())
     kind = f", kind {result.kind}{f' ({chosen})' * (result.kind == 'auto')}" if result.kind else ""
     show(f"Encoder {result.encoder}{kind}, head {result.head}")
+    open_set = result.open_set
+    show(f"Calibration error {result.ece:.3f}; {open_set['accepted']:.1f}% of enrolled sounds are given a label")
+    if open_set["rejected"] is not None:
+        show(f"{open_set['rejected']:.1f}% of other sounds are turned away (AUROC {open_set['auroc']:.3f})")
     show()
     worst = sorted(result.class_accuracy.items(), key=lambda item: item[1])
     title = "class" if len(worst) <= _MOST_CLASSES_SHOWN else "hardest classes"
@@ -74,3 +110,44 @@ def _show(result: "Evaluation") -> None:
         show()
         mistakes = [(f"{c['label']} taken for {c['taken_for']}", str(c["count"])) for c in result.confusions[:5]]
         show_table(("commonest mistakes", "times"), mistakes)
+
+
+def compare(
+    examples: Path,
+    /,
+    *,
+    encoder: list[str] | None = None,
+    head: list[str] | None = None,
+    kind: options.Kind = None,
+    format: options.Report = "table",
+    channel: options.Channel = None,
+    workers: options.Workers = None,
+) -> None:
+    """Rank encoders and heads on your own examples, by leave-one-out accuracy.
+
+    Args:
+        examples: A folder of class folders, a table, or annotations.
+        encoder: One to try; repeat it for more. By default `whisper-tiny` and `builtin`.
+        head: Likewise. By default `prototype`, `neighbours` and `gnn`.
+        format: How to print the ranking.
+    """
+    ranking = fewsound.compare(examples, encoder, head, kind=kind or "auto", channel=channel, workers=workers)
+    if format == "json":
+        show_json([asdict(row) for row in ranking])
+        return
+    rows = [
+        (
+            row.encoder,
+            row.kind or "-",
+            row.head,
+            f"{row.accuracy:.1f}% ± {row.ci95:.0f}",
+            f"{row.certainty:.3f}",
+            f"{row.times_real_time:,.0f}",
+        )
+        for row in ranking
+    ]
+    show_table(("encoder", "kind", "head", "accuracy", "certainty", "× real time"), rows)
+    show()
+    show("Where the intervals overlap, these examples cannot tell the two apart.")
+    best = ranking[0]
+    show(f"Next: {command_line('enroll', examples, '-o', 'MODEL', '--encoder', best.encoder, '--head', best.head)}")

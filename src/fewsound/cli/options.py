@@ -5,20 +5,43 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from fewsound.common.errors import FewsoundError
+
 Encoder = Annotated[
-    str | None, Parameter(help="`whisper-tiny` (the default), `whisper-base`, `whisper-small` or `builtin`.")
+    str | None,
+    Parameter(
+        help="`whisper-tiny` (the default), `whisper-base`, `whisper-small`, `builtin`, "
+        "a trained folder, an ONNX file, or a `transformers` model."
+    ),
 ]
 Kind = Annotated[
     Literal["auto", "sounds", "voices", "words"] | None,
     Parameter(help="What tells the classes apart. By default it is decided from the examples."),
 ]
-Head = Annotated[str | None, Parameter(help="`prototype` (the default) or `neighbours`.")]
+Head = Annotated[
+    str | None,
+    Parameter(help="`prototype` (the default), `neighbours`, `gnn`, `mean`, `trimmed`, or a trained folder."),
+]
 Channel = Annotated[int | None, Parameter(help="Use one channel, counting from 1, in place of the mix of all.")]
 Workers = Annotated[int | None, Parameter(help="Threads to use; by default, one per core.")]
 ClosedSet = Annotated[bool, Parameter(help="Take every sound for one of the classes; never answer `unknown`.")]
 Overwrite = Annotated[bool, Parameter(alias="--force", help="Replace the output if it exists.")]
 Output = Annotated[Path, Parameter(alias="-o")]
-OptionalOutput = Annotated[Path | None, Parameter(alias="-o")]
+ResumableOutput = Annotated[Path | None, Parameter(alias="-o", help="Write to this file. A killed run resumes.")]
+ModelOrExamples = Annotated[
+    Path, Parameter(help="A model file, or examples to enrol first: class folders, a table, or annotations.")
+]
+Threshold = Annotated[
+    list[str] | None,
+    Parameter(
+        help="From 0 to 1; by default 0.6. Higher gives fewer false alarms, lower fewer misses. "
+        "`owl=0.8` sets one class."
+    ),
+]
+Unlabeled = Annotated[
+    list[Path] | None, Parameter(alias="--unlabelled", help="Unlabelled recordings from the same place, to learn from.")
+]
+HybridWeight = Annotated[float, Parameter(help="The posterior's share in the hybrid confidence.")]
 Audio = Annotated[list[Path], Parameter(help="Audio files, or folders of them.")]
 Report = Literal["table", "json"]
 
@@ -26,3 +49,14 @@ Report = Literal["table", "json"]
 def given(**settings: object) -> dict[str, Any]:
     """The settings that the user gave, leaving the others to the library's defaults."""
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def thresholds(written: list[str] | None) -> dict[str, float] | None:
+    parsed = {}
+    for item in written or []:
+        label, _, value = item.rpartition("=")
+        try:
+            parsed[label.strip() or "*"] = float(value.replace(",", "."))
+        except ValueError as error:
+            raise FewsoundError(f"--threshold takes a number such as 0.8, or CLASS=0.8, not {item!r}") from error
+    return parsed or None

@@ -1,32 +1,36 @@
 """`predict` and `embed`."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal
 
 import fewsound
-from fewsound.cli import options, rows
-from fewsound.cli.console import counted, exit_status, say
-from fewsound.cli.enrolling import enrolled
-from fewsound.common.errors import FewsoundError
-from fewsound.common.files import check_writable
+from fewsound.cli import options
+from fewsound.cli.console import counted, exit_status, pad, printable, say, width_of
+from fewsound.cli.enrolling import open_model
+from fewsound.cli.results import check_output, open_results
 
 if TYPE_CHECKING:
-    from fewsound import Model, Prediction
+    from fewsound import Prediction
+
+Format = Literal["table", "csv", "jsonl"]
+_SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "table"}
 
 
 def predict(
-    model: Path,
+    model: options.ModelOrExamples,
     audio: options.Audio,
     /,
     *,
-    format: rows.Format | None = None,
-    output: options.OptionalOutput = None,
+    format: Format | None = None,
+    output: options.ResumableOutput = None,
     closed_set: options.ClosedSet = False,
+    threshold: options.Threshold = None,
+    explain: bool = False,
+    hybrid_weight: options.HybridWeight = 0.8,
     encoder: options.Encoder = None,
     kind: options.Kind = None,
     head: options.Head = None,
+    unlabeled: options.Unlabeled = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
     overwrite: options.Overwrite = False,
@@ -34,60 +38,52 @@ def predict(
     """Label audio files.
 
     Args:
-        model: A model file, or examples to enrol first: a folder of class folders, or a table.
         format: By default a table or, with `-o`, what the file's name suggests.
-        output: Write the results to this file.
+        explain: Show the examples that each answer leaned on.
     """
     from fewsound.audio.sources import require_sources
 
-    sources = require_sources(audio)
+    sources, thresholds = require_sources(audio), options.thresholds(threshold)
     check_output(output, overwrite, [model, *sources])
-    opened = open_model(model, encoder, kind, head, channel, workers)
-    predictions = opened.iter_predict(sources, closed_set=closed_set, channel=channel, workers=workers)
-    statuses = write_predictions(predictions, opened.classes, format or rows.format_for(output), output)
-    if output:
-        say(f"Wrote {counted(statuses.total(), 'row')} to {output}.")
-    return exit_status(statuses.total() - statuses["error"], statuses["error"] + len(opened.skipped))
-
-
-def check_output(output: Path | None, overwrite: bool, inputs: Iterable[object]) -> None:
-    if output is not None:
-        if output.is_file() and any(isinstance(path, Path) and path.resolve() == output.resolve() for path in inputs):
-            raise FewsoundError(f"{output}: is also an input; choose another name for the results")
-        check_writable(output, overwrite)
-
-
-def open_model(
-    path: Path,
-    encoder: str | None,
-    kind: str | None,
-    head: str | None,
-    channel: int | None,
-    workers: int | None,
-) -> "Model":
-    from fewsound.model.archive import SUFFIX, is_model_file
-
-    settings = options.given(encoder=encoder, kind=kind, head=head)
-    if is_model_file(path) or (path.suffix.lower() == SUFFIX and not path.is_dir()):
-        return fewsound.load(path, **settings)
-    model = fewsound.enroll(path, **settings, channel=channel, workers=workers)
-    say(enrolled(model, chose_kind=kind in (None, "auto")))
-    return model
-
-
-def write_predictions(
-    predictions: Iterable["Prediction"], classes: Sequence[str], format: rows.Format, output: Path | None
-) -> Counter[str]:
-    statuses: Counter[str] = Counter()
-    with rows.destination(output) as file:
-        write = None
-        for prediction in predictions:
-            write = write or rows.row_writer(format, classes, file)
+    opened = open_model(model, encoder, kind, head, channel, workers, unlabeled)
+    format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
+    heading, line = layout(format, opened.classes, explain)
+    asked = options.given(
+        closed_set=closed_set, threshold=thresholds, explain=explain, hybrid_weight=hybrid_weight, channel=channel
+    )
+    opened.predict([], **asked, workers=workers)  # bad settings are refused before the output is touched
+    with open_results(
+        output, {"model": output and opened.digest(), "format": format, "setting": asked}, overwrite
+    ) as results:
+        results.write("" if results.done else heading)
+        for prediction in opened.iter_predict(results.remaining(sources), **asked, workers=workers):
             if prediction.error:
                 say(f"error: {prediction.error}", "red")
-            write(prediction)
-            statuses[prediction.status] += 1
-    return statuses
+            results.write(line(prediction))
+            results.commit(prediction.path, failed=bool(prediction.error))
+    if output:
+        say(f"Wrote {counted(len(results.done), 'row')} to {output}.")
+    return exit_status(len(results.done) - results.failed, results.failed + len(opened.skipped))
+
+
+def layout(format: Format, classes: Sequence[str], explain: bool = False) -> tuple[str, Callable[["Prediction"], str]]:
+    """The heading, and how to write each prediction."""
+    from fewsound.model.formats import PredictionCsv, explained, json_line
+
+    if format == "jsonl":
+        return "", json_line
+    if format == "csv":
+        return PredictionCsv(classes, explain).heading, PredictionCsv(classes, explain).line
+    width = width_of([*classes, "(unknown)"])
+
+    def line(prediction: "Prediction") -> str:
+        confidence = f"{prediction.confidence:.2f}" if prediction.status == "ok" else ""
+        label = pad(prediction.label or f"({prediction.status})", width)
+        nearest = f"  (nearest: {prediction.best})" * (prediction.status == "unknown")
+        reasons = "".join(f"{'':{width + 16}}{printable(reason)}\n" for reason in explained(prediction))
+        return f"{label}  {confidence:>10}  {printable(f'{prediction.path}{nearest}')}\n{reasons}"
+
+    return f"{pad('label', width)}  confidence  path\n", line
 
 
 def embed(
@@ -104,7 +100,7 @@ def embed(
     """Write one vector per audio file, to compare by cosine.
 
     Args:
-        output: The `.npz` file to write, with the arrays `paths` and `vectors`.
+        output: The `.npz` file to write, with the arrays `paths` and `vectors`. A killed run resumes.
         kind: What the vectors should tell apart. With no examples to decide from, the default is `sounds`.
     """
     from fewsound.audio.sources import require_sources
@@ -113,6 +109,6 @@ def embed(
     sources = require_sources(audio)
     check_output(output, overwrite, sources)
     opened = fewsound.load_encoder(**options.given(encoder=encoder, kind=kind))
-    done, failed = embed_to_file(sources, output, opened, channel, workers)
-    say(f"Wrote {counted(done, 'vector')} ({opened.name}{f', {opened.kind}' * bool(opened.kind)}) to {output}.")
+    done, failed = embed_to_file(sources, output, opened, channel, workers, overwrite)
+    say(f"Wrote {counted(done, 'vector')} from {opened.title} to {output}.")
     return exit_status(done, failed)

@@ -1,5 +1,6 @@
 """Writing files so that a crash or a full disk loses nothing."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -55,3 +56,20 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 def cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("FEWSOUND_CACHE") or Path(base) / "fewsound")
+
+
+@contextmanager
+def exclusive(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Keep other fewsound processes from changing `path` meanwhile. A killed process holds no lock."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(cache_folder() / "locks" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32])
+    with naming_os_errors(f"{lock.lock_file} (FEWSOUND_CACHE sets where this is)", "write"):
+        try:
+            lock.acquire(timeout=-1 if wait else 0)
+        except Timeout as error:
+            raise FewsoundError(f"{path}: another fewsound process is writing it") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -11,6 +11,7 @@ from fewsound.common.arrays import Floats
 
 OPSET = 20
 _IR_VERSION = 9
+_END = 1 << 30
 # Seven bits: with eight, the sums overflow on processors that lack dot-product instructions.
 _WEIGHT_LIMIT = 63
 
@@ -41,6 +42,17 @@ class Graph:
         product = self.op("MatMulInteger", levels, whole, zero, np.zeros(len(steps), np.int8))
         floats = self.op("Cast", product, to=onnx.TensorProto.FLOAT)
         return self.op("Add", self.op("Mul", floats, self.op("Mul", step, steps)), bias)
+
+    def convolution(
+        self, rows: str, weight: Floats, bias: Floats, stride: int, dilation: int = 1, *, quantised: bool
+    ) -> str:
+        """A zero-padded convolution over rows, as one matrix product. `weight` is (outputs, inputs, odd width)."""
+        reach = weight.shape[2] // 2 * dilation
+        padded = self.op("Pad", rows, [reach, 0, reach, 0])
+        starts = range(0, 2 * reach + 1, dilation)
+        shifted = [self.op("Slice", padded, [start], [start - 2 * reach or _END], [0], [stride]) for start in starts]
+        matrix = weight.transpose(2, 1, 0).reshape(-1, len(weight))
+        return self.linear(self.op("Concat", *shifted, axis=1), matrix, bias, quantised=quantised)
 
     def serialise(self, inputs: Mapping[str, Sequence[int | str]], outputs: Sequence[str]) -> bytes:
         float32 = onnx.TensorProto.FLOAT

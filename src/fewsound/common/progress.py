@@ -1,7 +1,7 @@
 """Progress bars, drawn only inside `show_progress()`."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,14 +19,23 @@ def show_progress() -> Iterator[None]:
     import sys
 
     from rich import progress
-    from rich.console import Console
+    from rich.console import Console, RenderableType
+
+    class Counted(progress.ProgressColumn):
+        """A column shown only for work that can be counted."""
+
+        def __init__(self, column: progress.ProgressColumn) -> None:
+            super().__init__()
+            self._column = column
+
+        def render(self, task: progress.Task) -> RenderableType:
+            return "" if task.total is None else self._column(task)
 
     console = Console(stderr=True, soft_wrap=True)
     display = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
+        *map(Counted, (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())),
+        progress.TextColumn("{task.fields[note]}", markup=False),
         console=console,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),  # results piped elsewhere must not join the bar's stream
@@ -50,7 +59,7 @@ def track(items: Iterable[T], description: str, total: int | None, done: int = 0
     if display is None or display.disable:
         yield from items
         return
-    task = display.add_task(description, total=total, completed=done)
+    task = display.add_task(description, total=total, completed=done, note="")
     display.start()
     try:
         for item in items:
@@ -60,3 +69,21 @@ def track(items: Iterable[T], description: str, total: int | None, done: int = 0
         display.remove_task(task)
         if not display.tasks:
             display.stop()
+
+
+@contextmanager
+def status(description: str) -> Iterator[None]:
+    """A line for work without an end, on which `note` can write."""
+    with closing(track([None], description, None)) as shown:  # type: ignore[type-var]
+        next(shown)
+        yield
+
+
+def note(message: str, *, lasting: bool = True) -> None:
+    """Say how the work is going: beside the bar, or, if `lasting`, on a line of its own where there is no terminal."""
+    if (display := _display.get()) is None:
+        return
+    if display.tasks:
+        display.update(display.tasks[-1].id, note=message)
+    elif display.disable and lasting:
+        display.console.print(message, markup=False, highlight=False)

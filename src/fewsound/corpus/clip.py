@@ -8,6 +8,7 @@ from fewsound.audio import Source, source_name
 from fewsound.common.errors import FewsoundError
 
 OTHER = "_other"  # the class of sounds that are none of the classes
+UNSURE = "_unsure"  # spans that may or may not be events, and count neither way
 _LONGEST_LABEL = 500
 
 
@@ -21,6 +22,8 @@ class Clip:
     end: float | None = None
     group: str | None = None
     split: str | None = None
+    band: tuple[float, float] | None = None  # Hz
+    channel: int | None = None
 
     @property
     def name(self) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -16,13 +17,6 @@ from fewsound.corpus.clip import Clip
 
 R = TypeVar("R")
 
-_SHORTEST_SEGMENT, _LONGEST_SEGMENT = 0.02, 3600.0
-
-
-def check_segment(segment: float | None) -> None:
-    if segment is not None and not _SHORTEST_SEGMENT <= segment <= _LONGEST_SEGMENT:
-        raise FewsoundError(f"segment must be from {_SHORTEST_SEGMENT} to {_LONGEST_SEGMENT:g} s, not {segment}")
-
 
 def map_files(
     function: Callable[[list[Clip]], Sequence[R]],
@@ -31,9 +25,9 @@ def map_files(
     workers: int | None,
 ) -> list[R]:
     """One result per clip, in order. `function` gets one file's clips at a time, sorted by start."""
-    by_file: dict[Source, list[int]] = {}
+    by_file: dict[tuple[Source, int | None], list[int]] = {}
     for index in sorted(range(len(clips)), key=lambda index: clips[index].start or 0):
-        by_file.setdefault(clips[index].source, []).append(index)
+        by_file.setdefault((clips[index].source, clips[index].channel), []).append(index)
     jobs = ([clips[index] for index in indices] for indices in by_file.values())
     done = track(ordered_map(function, jobs, worker_count(workers)), description, len(by_file))
     results: dict[int, R] = {}
@@ -46,16 +40,18 @@ def read_clips(
     function: Callable[[Clip, Iterator[Audio]], R],
     clips: Sequence[Clip],
     channel: int | None,
-    context: float = 0.0,
+    context: Callable[[Clip], tuple[float, float]] = lambda _: (0.0, 0.0),
 ) -> list[R | FewsoundError]:
-    """Call `function` with each clip of one file and its blocks, with `context` seconds on either side."""
-    reader = SpanReader(stream_audio(clips[0].source, None, channel), source_name(clips[0].source))
-    starts = [max(0.0, (clip.start or 0) - context) for clip in clips]
+    """Call `function` with each clip of one file and its blocks, with `context` seconds before and after."""
+    reader = SpanReader(stream_audio(clips[0].source, None, channel or clips[0].channel), source_name(clips[0].source))
+    starts = [max(0.0, (clip.start or 0) - context(clip)[0]) for clip in clips]
+    needed_from = [*accumulate(starts[:0:-1], min, initial=math.inf)][::-1]
     results: list[R | FewsoundError] = []
-    for clip, start, following in zip(clips, starts, [*starts[1:], math.inf], strict=True):
-        end = None if clip.end is None else clip.end + context
+    for clip, start, following in zip(clips, starts, needed_from, strict=True):
+        after = context(clip)[1]
+        end = None if clip.end is None else clip.end + after
         try:
-            results.append(function(clip, reader.read(start, end, following, slack=context)))
+            results.append(function(clip, reader.read(start, end, following, slack=after)))
         except FewsoundError as error:
             results.append(error)
     return results

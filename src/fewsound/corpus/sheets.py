@@ -57,14 +57,18 @@ def read_text(path: Path) -> str:
     return str(text)
 
 
-def read_sheet(path: Path, columns: Mapping[str, Collection[str]], required: Collection[str]) -> Sheet:
-    """Read the `columns`, each known by any of its headings, in order of preference."""
+def read_sheet(
+    path: Path, columns: Mapping[str, Collection[str]], required: Collection[str], keep_others: bool = False
+) -> Sheet:
+    """Read the `columns`, each known by any of its headings, in order of preference. Others go by their own."""
     text = read_text(path)
     for delimiter in _DELIMITERS:
         records = _records(text, delimiter)
         for line, header in islice(records, _MOST_TITLE_LINES):
             places = _match_header(header, columns, f"{path}, line {line}")
             if all(column in places for column in required):
+                if keep_others:
+                    places |= {name: at for at, name in enumerate(header) if name and at not in places.values()}
                 rows = list(_rows(path, records, header, places))
                 return Sheet(rows, {column: header[place] for column, place in places.items()}, delimiter)
     first = next(filter(str.strip, text.splitlines()), "")
@@ -84,12 +88,12 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         yield reader.line_num, ["\n"]
 
 
-def _plain_heading(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     return re.sub(r"[\W_]+", "", re.sub(r"[(\[].*", "", heading)).casefold()
 
 
 def _match_header(header: list[str], columns: Mapping[str, Collection[str]], where: str) -> dict[str, int]:
-    plain = [_plain_heading(heading) for heading in header]
+    plain = [plain_heading(heading) for heading in header]
     places = {}
     for column, headings in columns.items():
         if found := next((heading for heading in headings if heading in plain), None):

@@ -1,5 +1,6 @@
 """A table of `path,label`, with optional `start,end,group,split`, to clips."""
 
+import math
 import os
 import unicodedata
 from collections import Counter
@@ -7,6 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from fewsound.audio import Source
 from fewsound.common.errors import FewsoundError
 from fewsound.corpus.clip import Clip, clean_label
 from fewsound.corpus.sheets import Row, read_sheet
@@ -23,6 +25,8 @@ _COLUMNS = {
     "start": _time_headings("start", "begin", "onset"),
     "end": _time_headings("end", "stop", "offset"),
     "duration": ["duration"],
+    "low": ["lowhz", "lowfreq"],
+    "high": ["highhz", "highfreq"],
     "group": ["group"],
     "split": ["split"],
 }
@@ -38,9 +42,9 @@ def read_table(path: Path) -> list[Clip]:
     sheet = read_sheet(path, _COLUMNS, required=("path", "label"))
     if "end" in sheet.headings and "start" not in sheet.headings:
         raise FewsoundError(f"{path}: has the column {sheet.headings['end']!r} but none named start")
-    seconds = TimeReader(sheet, ("start", "end", "duration"))
-    labels = _usual_spellings(row["label"] for row in sheet.rows)
-    groups = _usual_spellings(row["group"] for row in sheet.rows)
+    seconds = TimeReader(sheet, ("start", "end", "duration", "low", "high"))
+    labels = usual_spellings(row["label"] for row in sheet.rows)
+    groups = usual_spellings(row["group"] for row in sheet.rows)
     locate = FileFinder(path.parent)
     clips = []
     for row in sheet.rows:
@@ -51,15 +55,35 @@ def read_table(path: Path) -> list[Clip]:
             label = clean_label(labels[row["label"]])
         except FewsoundError as error:
             raise row.error(str(error)) from error
-        start, end = _span(row, seconds)
+        start, end = span_of(row, seconds)
         source = locate(row, row["path"])
-        clips.append(Clip(source, label, start, end, groups[row["group"]] or None, clean_split(row["split"]) or None))
+        clips.append(
+            Clip(
+                source,
+                label,
+                start,
+                end,
+                groups[row["group"]] or None,
+                clean_split(row["split"]) or None,
+                band_of(row, seconds),
+            )
+        )
     if not clips:
         raise FewsoundError(f"{path}: has a header but no rows")
     return clips
 
 
-def _span(row: Row, seconds: TimeReader) -> tuple[float | None, float | None]:
+def read_spans(path: Path) -> dict[Source, list[tuple[float, float]]]:
+    """A table of `path,start,end`, by file."""
+    sheet, locate = read_sheet(path, _COLUMNS, required=("path", "start", "end")), FileFinder(path.parent)
+    seconds, spans = TimeReader(sheet, ("start", "end")), dict[Source, list[tuple[float, float]]]()
+    for row in sheet.rows:
+        start, end = span_of(row, seconds)
+        spans.setdefault(locate(row, row["path"]), []).append((start or 0, end or math.inf))
+    return spans
+
+
+def span_of(row: Row, seconds: TimeReader) -> tuple[float | None, float | None]:
     start, end = seconds(row, "start"), seconds(row, "end")
     if start is not None and end is None and (duration := seconds(row, "duration")) is not None:
         end = start + duration
@@ -68,11 +92,16 @@ def _span(row: Row, seconds: TimeReader) -> tuple[float | None, float | None]:
     return start, end
 
 
+def band_of(row: Row, numbers: TimeReader) -> tuple[float, float] | None:
+    low, high = (None if row[column].startswith("-") else numbers(row, column) for column in ("low", "high"))
+    return (low or 0.0, high) if high and high > (low or 0) else None
+
+
 def _fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-def _usual_spellings(cells: Iterable[str]) -> dict[str, str]:
+def usual_spellings(cells: Iterable[str]) -> dict[str, str]:
     """Maps `Dog` and `DOG` to `dog`, if that is the commonest."""
     counts = Counter(cells)
     usual: dict[str, str] = {}

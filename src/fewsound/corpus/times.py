@@ -14,6 +14,8 @@ _UNITS = {
     "ms": 1e-3,
     "min": 60.0,
     "minutes": 60.0,
+    "hz": 1.0,
+    "khz": 1e3,
 }
 _EMPTY = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a little over one, or over a thousand

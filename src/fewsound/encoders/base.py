@@ -1,35 +1,79 @@
 """What every encoder does, given how it summarises a short piece of sound."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fewsound.audio import SAMPLE_RATE, Audio, AudioLike, Source, stream_audio
 from fewsound.audio.resample import resample
 from fewsound.audio.sounding import sounding_pieces
-from fewsound.audio.sources import check_channel, require_sources
-from fewsound.common.arrays import Floats
+from fewsound.audio.sources import check_channel, require_sources, source_bytes
+from fewsound.common.arrays import Floats, unit
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
+from fewsound.common.trained import Trained
 from fewsound.encoders.pooling import Summary, merge
+
+FRAME_RATE = 50
+_TILE_FRAMES = 25
+_BURST_FILES, _BURST_BYTES = 32, 8 << 20
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What an encoder's cosines mean, measured on classes that it was not fitted on."""
+
+    sharpness: float  # the factor from cosines to log odds
+    within: float  # the mean cosine between clips of one class
+    between: float  # and between clips of different classes
+
+    @classmethod
+    def guessed(cls, between: float, within: float | None) -> "Scale":
+        """From what little is known, in the proportions that the shipped encoders have."""
+        between = min(between, 0.9999)
+        reach = max(0.3 * (1 - between) if within is None else within - between, 0.1 * (1 - between))
+        return cls(5.5 / reach, between + reach, between)
+
+    def relative(self, cosines: Floats) -> Floats:
+        """0 where clips of different classes usually lie, and 1 where those of one class do."""
+        return (cosines - self.between) / (self.within - self.between)
 
 
 class Encoder(ABC):
-    """Turns clips of any length into vectors of length 1, to compare by cosine. Silence gives zeros.
+    """Turns clips of any length into vectors, to compare by cosine. Silence gives zeros.
 
     Attributes:
+        slowdown: Audio is heard this many times slower, which brings ultrasound into the band.
         fingerprint: Changes whenever the vectors do.
-        sharpness: The factor from cosines to log odds.
+        scale_is_known: If not, `scale` is a guess, to be bettered from the examples at hand.
+        fitted_classes: The classes that it learned from, on which it looks better than it is.
+        trained: Its trained folder, if it has one.
     """
 
     name: str
     kind: str | None = None
     sample_rate: int = SAMPLE_RATE
+    slowdown: int = 1
     dimensions: int
     fingerprint: str
-    sharpness: float
+    scale: Scale
+    scale_is_known = True
+    fitted_classes: frozenset[str] = frozenset()
+    trained: Trained | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.kind})" if self.kind else self.name
+
+    @property
+    def files(self) -> Mapping[str, bytes]:
+        """What a model file must carry for the encoder to be opened again."""
+        return self.trained.files if self.trained else {}
 
     @abstractmethod
     def summarise(self, samples: Floats) -> Summary:
@@ -42,8 +86,35 @@ class Encoder(ABC):
     def __repr__(self) -> str:
         return f"Encoder({self.name!r}, kind={self.kind!r}, dimensions={self.dimensions})"
 
+    def slowed(self, factor: int) -> Self:
+        if factor == self.slowdown:
+            return self
+        other = copy(self)
+        other.slowdown, other.fingerprint = (
+            factor,
+            f"{self.fingerprint.partition(' slowed ')[0]}{f' slowed {factor}' * (factor > 1)}",
+        )
+        return other
+
+    def heard(self, blocks: Iterable[Audio]) -> Iterator[Audio]:
+        return (Audio(own.samples, self.sample_rate) for own in resample(blocks, self.sample_rate * self.slowdown))
+
+    def frames(self, samples: Floats) -> Floats:
+        """The path for detection: features of a few seconds at `FRAME_RATE`, which `pool_frames` turns into vectors.
+
+        An encoder that gives only whole-clip vectors has them stand for half a second each.
+        """
+        count = len(samples) * FRAME_RATE // self.sample_rate
+        tiles = np.array_split(samples, max(1, round(count / _TILE_FRAMES)))
+        vectors = np.stack([unit(self.finish(self.summarise(tile))) for tile in tiles])
+        return vectors[np.arange(count) * len(tiles) // count]
+
+    def pool_frames(self, frames: Floats, weights: Floats) -> Floats:
+        """One unit vector for each row of weights over the frames."""
+        return unit(weights @ frames)
+
     def embed_stream(self, blocks: Iterable[Audio], workers: int = 1) -> Floats:
-        pieces = sounding_pieces(resample(blocks, self.sample_rate))
+        pieces = sounding_pieces(self.heard(blocks))
         summary = merge(ordered_map(self.summarise, pieces, workers))
         return np.zeros(self.dimensions, np.float32) if summary is None else self.finish(summary)
 
@@ -66,6 +137,23 @@ class Encoder(ABC):
                 return source, FewsoundError(str(error))  # without the traceback, which holds audio
 
         return track(ordered_map(embed_one, sources, threads), description, len(sources))
+
+    def embed_bursts(
+        self, sources: Sequence[Source], channel: int | None, workers: int | None, description: str
+    ) -> Iterator[list[tuple[Source, Floats | FewsoundError]]]:
+        """As `embed_each`, in small groups, since judging many vectors costs little more than judging one.
+
+        The groups follow from the files alone, so that results are the same to the last digit on any machine load.
+        """
+        burst, size = [], 0
+        for source, outcome in self.embed_each(sources, channel, workers, description):
+            burst.append((source, outcome))
+            size += source_bytes(source)
+            if len(burst) >= _BURST_FILES or size >= _BURST_BYTES:
+                yield burst
+                burst, size = [], 0
+        if burst:
+            yield burst
 
     def embed(self, audio: AudioLike, *, channel: int | None = None, workers: int | None = None) -> Floats:
         """One float32 row per file or `Audio`. A file that cannot be read raises `FewsoundError`."""

@@ -1,31 +1,78 @@
-"""Encoders by name."""
+"""Encoders by name, or from a trained folder."""
 
-from fewsound.common.errors import FewsoundError, check_choice
+import os
+import re
+from pathlib import Path
+
+from fewsound.common.errors import FewsoundError, check_choice, require_extra
+from fewsound.common.files import PathLike, as_path
+from fewsound.common.trained import Trained, naming_damage
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.projected import KINDS, AllKinds, one_kind
+from fewsound.encoders.trained import AdaptedEncoder, NetworkEncoder
 from fewsound.encoders.whisper_weights import REVISIONS
 
 DEFAULT_ENCODER = "whisper-tiny"
 SHIPPED = (*REVISIONS, "builtin")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+EncoderLike = PathLike | Encoder | Trained
 
 
-def open_encoder(encoder: str | Encoder, kind: str) -> Encoder:
+def open_encoder(encoder: EncoderLike, kind: str) -> Encoder:
     """As `load_encoder`, but `auto` stays open, to be settled from labelled examples."""
     check_choice("kind", kind, ("auto", *KINDS))
+    if isinstance(encoder, str) and encoder in SHIPPED:
+        return AllKinds(encoder) if kind == "auto" else one_kind(encoder, kind)
     if isinstance(encoder, Encoder):
-        if kind != "auto" and encoder.kind not in (None, kind):
-            raise FewsoundError(f"the encoder was loaded for {encoder.kind}, but the kind given is {kind}")
-        return encoder
-    check_choice("encoder", encoder, SHIPPED)
-    return AllKinds(encoder) if kind == "auto" else one_kind(encoder, kind)
+        opened = encoder
+    elif isinstance(encoder, Trained):
+        opened = _trained_encoder(encoder)
+    else:
+        opened = _from_path(as_path(encoder), None if kind == "auto" else kind)
+    if kind != "auto" and opened.kind not in (None, kind):
+        raise FewsoundError(f"the encoder is {opened.title}, but the kind given is {kind}")
+    return opened
 
 
-def load_encoder(encoder: str | Encoder = DEFAULT_ENCODER, kind: str | None = None) -> Encoder:
+def _from_path(path: Path, kind: str | None) -> Encoder:
+    if path.suffix.lower() == ".onnx":
+        from fewsound.encoders.onnx_file import OnnxEncoder
+
+        return OnnxEncoder(path)
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
+    if is_folder and not (path / "config.json").exists():
+        return _trained_encoder(Trained.read(path))
+    # A mistyped folder is not sent to the hub.
+    if not is_folder and (not _HUB_NAME.fullmatch(path.as_posix()) or path.parent.is_dir()):
+        raise FewsoundError(
+            f"unknown encoder {str(path)!r}; choose from {', '.join(SHIPPED)}, or name a trained folder, "
+            "an ONNX file, or a transformers model such as facebook/wav2vec2-base-960h"
+        )
+    require_extra("hub", "torch", "transformers")
+    from fewsound.encoders.transformers_model import TransformersEncoder
+
+    return TransformersEncoder(str(path.resolve()) if is_folder else path.as_posix(), kind)
+
+
+def _trained_encoder(trained: Trained) -> Encoder:
+    """For a folder that holds only a head, the encoder that it was trained on."""
+    with naming_damage(trained.name):
+        recorded = trained.record["base"]
+        if recorded is None:
+            return NetworkEncoder(trained)
+        base = open_encoder(trained.base() or recorded["name"], recorded["kind"] or "auto")
+        if base.fingerprint != recorded["fingerprint"]:
+            raise FewsoundError(f"{trained.name}: was trained on another version of {base.title}; train it again")
+        return AdaptedEncoder(trained, base) if trained.record["encoder"] else base
+
+
+def load_encoder(encoder: EncoderLike = DEFAULT_ENCODER, kind: str | None = None) -> Encoder:
     """Load an encoder, downloading its weights the first time.
 
     Args:
-        encoder: `whisper-tiny`, `whisper-base`, `whisper-small` or `builtin`.
+        encoder: `whisper-tiny`, `whisper-base`, `whisper-small`, `builtin`, a folder written by `train`, an ONNX
+            file, or a `transformers` audio model by its hub name or folder.
         kind: `sounds`, `voices` or `words`. With no examples to decide from, None and `auto` mean `sounds`.
     """
-    default = "auto" if isinstance(encoder, Encoder) else "sounds"
-    return open_encoder(encoder, default if kind is None or kind == "auto" else kind)
+    undecided = kind in (None, "auto") and isinstance(encoder, str) and encoder in SHIPPED
+    return open_encoder(encoder, "sounds" if undecided else kind or "auto")

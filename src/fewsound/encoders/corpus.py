@@ -9,9 +9,9 @@ import numpy as np
 from fewsound.audio import Audio
 from fewsound.audio.sources import check_channel
 from fewsound.common.arrays import Floats
-from fewsound.common.errors import FewsoundError, noting_warnings, warn
+from fewsound.common.errors import FewsoundError, check_segment, noting_warnings, warn
 from fewsound.corpus import Clip
-from fewsound.corpus.clip_audio import check_segment, map_files, read_clips, segments
+from fewsound.corpus.clip_audio import map_files, read_clips, segments
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.cache import VectorCache
 
@@ -34,6 +34,8 @@ def embed_corpus(
     segment: float | None = None,
     channel: int | None = None,
     workers: int | None = None,
+    *,
+    cached: bool = True,
 ) -> EmbeddedCorpus:
     check_segment(segment)
     check_channel(channel)
@@ -43,8 +45,8 @@ def embed_corpus(
         return [(part, encoder.embed_stream(audio)) for part, audio in segments(clip, blocks, segment)]
 
     def embed_file(own: list[Clip]) -> Sequence[_Embedded]:
-        settings = encoder.fingerprint, segment, channel, [(clip.start, clip.end) for clip in own]
-        entry = cache.entry(own[0].source, settings) if isinstance(own[0].source, Path) else None
+        settings = encoder.fingerprint, segment, channel or own[0].channel, [(clip.start, clip.end) for clip in own]
+        entry = cache.entry(own[0].source, settings) if cached and isinstance(own[0].source, Path) else None
         if entry and (arrays := cache.get(entry)):
             return _unpack(own, arrays)
         with noting_warnings() as warned:

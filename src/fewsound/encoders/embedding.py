@@ -1,21 +1,22 @@
 """Vectors of many files, in memory or straight to an `.npz` file."""
 
 import shutil
-import tempfile
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
 
-from fewsound.audio import AudioLike, source_name
-from fewsound.audio.sources import require_sources
+from fewsound.audio import AudioLike, Source, source_name
+from fewsound.audio.sources import check_channel, require_sources
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.files import atomic_write
+from fewsound.common.resuming import growing
 from fewsound.encoders.base import Encoder
-from fewsound.encoders.catalogue import DEFAULT_ENCODER, load_encoder
+from fewsound.encoders.catalogue import DEFAULT_ENCODER, EncoderLike, load_encoder
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Embeddings:
 
 def embed(
     audio: AudioLike,
-    encoder: str | Encoder = DEFAULT_ENCODER,
+    encoder: EncoderLike = DEFAULT_ENCODER,
     kind: str | None = None,
     *,
     channel: int | None = None,
@@ -39,28 +40,34 @@ def embed(
 
 
 def embed_to_file(
-    audio: AudioLike, path: Path, encoder: Encoder, channel: int | None, workers: int | None
+    sources: Sequence[Source], path: Path, encoder: Encoder, channel: int | None, workers: int | None, overwrite: bool
 ) -> tuple[int, int]:
-    """Write `paths` and `vectors` without holding the vectors in memory. Returns how many succeeded and failed."""
-    sources = require_sources(audio)
-    paths = []
-    with atomic_write(path) as file, tempfile.TemporaryFile(dir=path.parent) as rows:
-        for source, vector in encoder.embed_each(sources, channel, workers):
+    """Write `paths` and `vectors`, by way of a file of rows that can be resumed. Returns the files done and failed."""
+    check_channel(channel)
+    partial = path.with_name(f"{path.name}.partial")
+    with growing(partial, {"encoder": encoder.fingerprint, "channel": channel}, overwrite) as rows:
+        for source, vector in encoder.embed_each(rows.remaining(sources), channel, workers):
             if isinstance(vector, FewsoundError):
                 warn(f"{vector}; left out")
-                continue
-            if not vector.any():
-                warn(f"{source_name(source)}: is silent; its vector is all zeros")
-            paths.append(source_name(source))
-            rows.write(vector.astype("<f4").tobytes())
-        if not paths:
-            raise FewsoundError(f"{path}: not written, since no file could be read")
-        with zipfile.ZipFile(file, "w") as zipped:
-            with zipped.open("paths.npy", "w", force_zip64=True) as entry:
-                npy.write_array(entry, np.array(paths))
-            with zipped.open("vectors.npy", "w", force_zip64=True) as entry:
-                header = {"descr": "<f4", "fortran_order": False, "shape": (len(paths), encoder.dimensions)}
-                npy.write_array_header_1_0(entry, header)
-                rows.seek(0)
-                shutil.copyfileobj(rows, entry)
-    return len(paths), len(sources) - len(paths)
+            else:
+                rows.write(vector.astype("<f4").tobytes())
+                if not vector.any():
+                    warn(f"{source_name(source)}: is silent; its vector is all zeros")
+            rows.commit(source, failed=isinstance(vector, FewsoundError))
+        if paths := [entry["name"] for entry in rows.done if not entry["failed"]]:
+            _write_npz(path, paths, partial, encoder.dimensions)
+    partial.unlink()
+    if not paths:
+        raise FewsoundError(f"{path}: not written, since no file could be read")
+    return len(paths), len(rows.done) - len(paths)
+
+
+def _write_npz(path: Path, paths: list[str], rows: Path, dimensions: int) -> None:
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as zipped:
+        with zipped.open("paths.npy", "w", force_zip64=True) as entry:
+            npy.write_array(entry, np.array(paths))
+        with zipped.open("vectors.npy", "w", force_zip64=True) as entry, rows.open("rb") as stored:
+            npy.write_array_header_1_0(
+                entry, {"descr": "<f4", "fortran_order": False, "shape": (len(paths), dimensions)}
+            )
+            shutil.copyfileobj(stored, entry)

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fewsound.audio.mel import MelFrontEnd
 from fewsound.common.arrays import Floats
-from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.pooling import Average, Levels, Summary, mean_and_deviation, moments, trends
+from fewsound.encoders.backbone import Part
+from fewsound.encoders.pooling import Average, Summary, mean_and_deviation, moments, trends
+from fewsound.encoders.spectra import BUILTIN_FRONT_END, EMPHASIS, Spectra
 
-FRONT_END = MelFrontEnd(bands=64, fft_size=512, scale="htk", low_hz=30, high_hz=7600)
-_DEPTH = 7.0
+BANDS = BUILTIN_FRONT_END.bands
 RATES_HZ = (0, 2, 4, 8, 16, 30)
 SCALES = (0, 0.04, 0.08, 0.17, 0.33)  # cycles per band
-REACH, STRIDE = 30, 3  # frames on either side of a filter's centre, and between centres
+REACH, STRIDE = 30, 4  # frames on either side of a filter's centre, and between centres
 POSITIONS, ZONES = 16, 8  # filter centres along frequency, averaged in pairs
-_EMPHASIS = {"sounds": 0.75, "voices": 0.5, "words": 0.9}
 
 
 def _gabor(offsets: Floats, cycles: float, width: float) -> np.ndarray:
@@ -36,9 +34,8 @@ def time_filters() -> np.ndarray:
 
 def frequency_filters() -> np.ndarray:
     """(bands, scales, positions)."""
-    bands = FRONT_END.bands
-    offsets = np.arange(bands)[:, None] - ((np.arange(POSITIONS) + 0.5) * bands / POSITIONS - 0.5)
-    return np.stack([_gabor(offsets, s, min(0.45 / s, bands / 8) if s else bands / 24) for s in SCALES], axis=1)
+    offsets = np.arange(BANDS)[:, None] - ((np.arange(POSITIONS) + 0.5) * BANDS / POSITIONS - 0.5)
+    return np.stack([_gabor(offsets, s, min(0.45 / s, BANDS / 8) if s else BANDS / 24) for s in SCALES], axis=1)
 
 
 def distinct_filters() -> np.ndarray:
@@ -49,14 +46,14 @@ def distinct_filters() -> np.ndarray:
     return distinct
 
 
-class Modulation(Backbone):
-    def __init__(self, name: str, kinds: Sequence[str]) -> None:
-        super().__init__(name, kinds)
+class Modulation(Part):
+    def __init__(self, kinds: Sequence[str]) -> None:
+        super().__init__(kinds)
         in_time = time_filters()[: len(RATES_HZ)]
         self._time = np.concatenate([in_time.real, in_time.imag[1:]]).astype(np.float32)
         # Even positions first, then odd, so that a zone's pair is the sum of two halves.
-        paired = frequency_filters().reshape(FRONT_END.bands, -1, POSITIONS // ZONES).transpose(0, 2, 1)
-        self._frequency = np.ascontiguousarray(paired, np.complex64).reshape(FRONT_END.bands, -1).view(np.float32)
+        paired = frequency_filters().reshape(BANDS, -1, POSITIONS // ZONES).transpose(0, 2, 1)
+        self._frequency = np.ascontiguousarray(paired, np.complex64).reshape(BANDS, -1).view(np.float32)
         self._distinct = np.flatnonzero(distinct_filters().repeat(ZONES))
 
     def ripples(self, levels: Floats) -> Floats:
@@ -64,7 +61,7 @@ class Modulation(Backbone):
         padded = np.pad(levels, ((REACH, REACH), (0, 0)), mode="reflect")
         in_time = self._time @ sliding_window_view(padded, 2 * REACH + 1, axis=0)[::STRIDE].transpose(0, 2, 1)
         # Both directions of a rate share its cosine and sine parts, so the products stay real.
-        parts = (in_time.reshape(-1, FRONT_END.bands) @ self._frequency).view(np.complex64)
+        parts = (in_time.reshape(-1, BANDS) @ self._frequency).view(np.complex64)
         parts = parts.reshape(len(in_time), len(self._time), -1)
         cosines, sines = parts[:, 1 : len(RATES_HZ)], 1j * parts[:, len(RATES_HZ) :]
         np.subtract(cosines, sines, out=parts[:, len(RATES_HZ) :])
@@ -72,43 +69,48 @@ class Modulation(Backbone):
         even, odd = np.split(np.abs(parts), 2, axis=-1)
         return 0.5 * (even + odd).reshape(len(in_time), -1).take(self._distinct, axis=1)
 
-    def summarise(self, samples: Floats) -> Summary:
-        levels = Levels.of(FRONT_END(samples), _DEPTH)
-        mel = levels.relative
-        ripples, shape = self.ripples(mel), mel - mel.mean(axis=1, keepdims=True)
-        summary: Summary = {}
+    def frames(self, spectra: Spectra, kind: str) -> Floats:
+        mel = spectra.builtin.relative
+        return np.add.reduceat(mel, np.arange(0, len(mel), 2)) / 2
+
+    def summarise(self, spectra: Spectra) -> Summary:
+        levels = spectra.builtin
+        mel, ripples, summary = levels.relative, self.ripples(levels.relative), Summary()
         for kind in self.kinds:
-            weights, log_weight = levels.weights(_EMPHASIS[kind])
-            sparse, _ = levels.weights(_EMPHASIS[kind], STRIDE)
-            values = {"ripples": moments(ripples, sparse), "mel": moments(mel, weights)}
+            (weights, log_weight), (sparse, _) = levels.weights(EMPHASIS[kind]), levels.weights(EMPHASIS[kind], STRIDE)
+            values = {"mel": moments(mel, weights), "ripples": moments(ripples, sparse)}
             if kind == "voices":
+                shape = mel - mel.mean(axis=1, keepdims=True)
                 bands = np.column_stack([_in_groups(shape, 2), np.ones(len(shape), np.float32)])
                 values |= {"shape": moments(shape, weights), "products": (bands.T * weights) @ bands}
             else:
-                change = _in_groups(np.diff(mel, axis=0, prepend=mel[:1]), 4)
-                values["attack"] = weights @ np.square(np.hstack([change.clip(min=0), change.clip(max=0)]))
-                values["ripple trends"] = trends(np.sqrt(_in_groups(ripples, 2)), sparse, 2)
-            if kind == "words":
-                values["shape trends"] = trends(_in_groups(shape, 2), weights, 4)
-            summary |= {f"{kind} {name}": Average(value, log_weight) for name, value in values.items()}
+                change = np.diff(_in_groups(mel, 4), axis=0)
+                values["attack"] = weights[1:] @ np.square(np.hstack([change.clip(min=0), change.clip(max=0)]))
+                values["trends"] = trends(np.sqrt(_in_groups(ripples, ZONES)), sparse, 2)
+            summary |= {f"modulation {kind} {name}": Average(value, log_weight) for name, value in values.items()}
         return summary
 
     def statistics(self, summary: Summary, kind: str) -> dict[str, Floats]:
-        own = {name.partition(" ")[2]: part for name, part in summary.items() if name.startswith(kind)}
-        features = {name: part.values for name, part in own.items()}
-        features["ripples"] = np.log(mean_and_deviation(own["ripples"]) + 0.05)
-        features["mel"] = mean_and_deviation(own["mel"])
+        own = {name.rpartition(" ")[2]: part for name, part in summary.items() if name.startswith(f"modulation {kind}")}
+        ripples = mean_and_deviation(own["ripples"]) + 0.05
+        groups = {f"mel {name}": values for name, values in self.mean_and_spread(own["mel"].values, "voices").items()}
         if kind == "voices":
-            features["shape"] = mean_and_deviation(own["shape"])
-            features["products"] = _log_covariance(own["products"].values)
-        else:
-            features["attack"] = np.log(features["attack"] + 1e-3)
-        return features
+            shape, products = mean_and_deviation(own["shape"]), _log_covariance(own["products"].values)
+            return groups | {"ripples": np.log(ripples), "shape": shape, "products": products}
+        # Broad zones, and the strongest zone wherever it lies, let a sound change its pitch.
+        zones, strongest = ripples.reshape(-1, 2).mean(axis=1), ripples.reshape(-1, ZONES).max(axis=1)
+        attack = np.log(own["attack"].values + 1e-3)
+        return groups | {
+            "ripples": np.log(zones),
+            "strongest": np.log(strongest),
+            "attack": attack,
+            "trends": own["trends"].values,
+        }
 
 
 def _in_groups(frames: Floats, size: int) -> Floats:
     """The mean of every `size` neighbouring columns."""
-    return sum((frames[:, offset::size] for offset in range(1, size)), frames[:, ::size]) / size
+    return (frames.reshape(-1, size) @ np.full(size, 1 / size, np.float32)).reshape(len(frames), -1)
 
 
 def _log_covariance(products: Floats) -> Floats:

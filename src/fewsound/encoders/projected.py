@@ -10,29 +10,33 @@ from safetensors.numpy import load
 
 from fewsound.common.arrays import Floats
 from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.base import Encoder
+from fewsound.encoders.base import Encoder, Scale
 from fewsound.encoders.modulation import Modulation
 from fewsound.encoders.pooling import Summary
 from fewsound.encoders.projection import Projection
+from fewsound.encoders.student import Student
 from fewsound.encoders.whisper import Whisper
 
 KINDS = ("sounds", "voices", "words")
-PROJECTIONS = Path(__file__).with_name("projections")
+WEIGHTS = Path(__file__).with_name("weights")
 # Raise this with any change to the code that moves a vector, so that saved models and caches are rebuilt.
 FEATURE_VERSION = 1
 
 
 def make_backbone(name: str, kinds: Sequence[str]) -> Backbone:
-    return Modulation(name, kinds) if name == "builtin" else Whisper(name, kinds)
+    def among(*served: str) -> list[str]:
+        return [kind for kind in kinds if kind in served]
 
-
-def joined(backbone: Backbone, summary: Summary, kind: str) -> Floats:
-    return np.concatenate(list(backbone.statistics(summary, kind).values()))
+    if name == "builtin":
+        return Backbone([Student(among("sounds", "words")), Modulation(among("sounds", "voices"))])
+    return Backbone(
+        [Whisper(name, among("sounds", "voices")), Whisper(name, among("words")), Modulation(among("voices"))]
+    )
 
 
 @cache
 def _shipped(name: str) -> tuple[dict[str, Floats], str]:
-    data = (PROJECTIONS / f"{name}.safetensors").read_bytes()
+    data = (WEIGHTS / f"{name}.safetensors").read_bytes()
     return load(data), hashlib.sha256(data).hexdigest()[:16]
 
 
@@ -42,6 +46,9 @@ class _Shipped(Encoder):
         self._backbone = make_backbone(name, kinds)
         self._tensors, digest = _shipped(name)
         self._projections = {kind: Projection.from_tensors(self._tensors, kind) for kind in kinds}
+        self.fitted_classes = frozenset(
+            c for own in kinds for c in self._tensors[f"{own}.classes"].tobytes().decode().split()
+        )
         self.fingerprint = f"{name}/{kind}/{FEATURE_VERSION}/{digest}"
 
     def summarise(self, samples: Floats) -> Summary:
@@ -53,14 +60,33 @@ class OneKind(_Shipped):
         super().__init__(name, kind, [kind])
         self._kind = kind
         self.dimensions = len(self._projections[kind].mean)
-        self.sharpness = self._tensors[f"{kind}.sharpness"].item()
+        self.projection = self._projections[kind]
+        self.scale = Scale(*self._tensors[f"{kind}.cosines"].tolist())
+
+    def frames(self, samples: Floats) -> Floats:
+        return self._backbone.frames(samples, self._kind)
+
+    def pool_frames(self, frames: Floats, weights: Floats) -> Floats:
+        return self.projection.of_leading(self._backbone.leading_features(frames, weights, self._kind))
+
+    def unprojected(self) -> Encoder:
+        return _Unprojected(self.name, self._kind)
 
     def finish(self, summary: Summary) -> Floats:
-        return self._projections[self._kind](joined(self._backbone, summary, self._kind))
+        return self._projections[self._kind](self._backbone.features(summary, self._kind))
+
+
+class _Unprojected(OneKind):
+    def __init__(self, name: str, kind: str) -> None:
+        super().__init__(name, kind)
+        self.fingerprint += "/unprojected"
+
+    def finish(self, summary: Summary) -> Floats:
+        return self._backbone.features(summary, self._kind)
 
 
 class AllKinds(_Shipped):
-    """Stands in until the kind is chosen. One pass gives each kind's vector, and how much a clip sounds like each."""
+    """Stands in until the kind is chosen. It gives each kind's vector, and how much a clip sounds like each."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, "auto", KINDS)
@@ -69,13 +95,13 @@ class AllKinds(_Shipped):
         self.dimensions = ends[-1] + len(KINDS)
 
     def finish(self, summary: Summary) -> Floats:
-        features = {kind: joined(self._backbone, summary, kind) for kind in KINDS}
+        features = {kind: self._backbone.features(summary, kind) for kind in KINDS}
         likeness = self._projections["sounds"].standardise(features["sounds"]) @ self._tensors["likeness.weight"]
         vectors = [self._projections[kind](features[kind]) for kind in KINDS]
         return np.concatenate([*vectors, likeness + self._tensors["likeness.bias"]], dtype=np.float32)
 
     def only(self, kind: str) -> Encoder:
-        return one_kind(self.name, kind)
+        return one_kind(self.name, kind).slowed(self.slowdown)
 
     def part(self, vectors: Floats, kind: str) -> Floats:
         return np.ascontiguousarray(vectors[:, self._columns[kind]])

@@ -1,13 +1,13 @@
 """Standardising features, then shrinking the directions in which clips of one class differ."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from fewsound.common.arrays import Floats, Ints, unit
 
-_RANK = 256
+_RANK, _QUICK_RANK = 256, 64
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Projection:
     scale: Floats
     directions: Floats  # (rank, features), orthonormal
     removed: Floats  # the share of each direction to take away
+    shrinkage: Floats
 
     def standardise(self, features: Floats) -> Floats:
         return unit((features - self.mean) * self.scale)
@@ -24,19 +25,29 @@ class Projection:
         standard = self.standardise(features.astype(np.float32))
         return unit(standard - (standard @ self.directions.T * self.removed) @ self.directions)
 
+    def of_leading(self, features: Floats) -> Floats:
+        """Nearly the same for the leading features alone, and quickly: only the main directions are shrunk."""
+        size = features.shape[-1]
+        standard, directions = (features - self.mean[:size]) * self.scale[:size], self.directions[:_QUICK_RANK, :size]
+        return unit(standard - (standard @ directions.T * self.removed[:_QUICK_RANK]) @ directions)
+
     @classmethod
     def fit(cls, features: Floats, labels: Ints, shrinkage: float, weights: Floats | float = 1.0) -> "Projection":
+        scale = (weights / (features.std(axis=0) + 1e-6)).astype(np.float32)
+        unfitted = cls(features.mean(axis=0), scale, scale[:0], scale[:0], np.array([shrinkage], np.float32))
+        return unfitted.refitted(features, labels)
+
+    def refitted(self, features: Floats, labels: Ints) -> "Projection":
         """Whiten by the within-class covariance, with `shrinkage` × its mean eigenvalue added to each.
 
         Only the largest eigenvalues are kept; the rest are small beside what is added.
         """
-        mean, scale = features.mean(axis=0), (weights / (features.std(axis=0) + 1e-6)).astype(np.float32)
-        residuals = unit((features - mean) * scale)
-        for label in np.unique(labels):
-            residuals[labels == label] -= residuals[labels == label].mean(axis=0)
-        variances, directions = _leading_directions(residuals, min(_RANK, *residuals.shape))
-        added = shrinkage * np.square(residuals).sum() / residuals.shape[1]
-        return cls(mean, scale, directions, (1 - np.sqrt(added / (variances + added))).astype(np.float32))
+        residuals = _residuals(self.standardise(features), labels)
+        variances, directions = leading_directions(residuals, _RANK)
+        added = self.shrinkage * np.square(residuals).sum() / residuals.shape[1]
+        return replace(
+            self, directions=directions, removed=(1 - np.sqrt(added / (variances + added))).astype(np.float32)
+        )
 
     def tensors(self, prefix: str) -> dict[str, Floats]:
         stored = {f"{prefix}.{field.name}": np.ascontiguousarray(getattr(self, field.name)) for field in fields(self)}
@@ -47,8 +58,20 @@ class Projection:
         return cls(*(tensors[f"{prefix}.{field.name}"].astype(np.float32) for field in fields(cls)))
 
 
-def _leading_directions(rows: Floats, rank: int) -> tuple[Floats, Floats]:
+def _residuals(rows: Floats, labels: Ints) -> Floats:
+    residuals = rows.copy()
+    for label in np.unique(labels):
+        residuals[labels == label] -= rows[labels == label].mean(axis=0)
+    return residuals
+
+
+def within_class_directions(rows: Floats, labels: Ints, rank: int) -> tuple[Floats, Floats]:
+    return leading_directions(_residuals(rows, labels), rank)
+
+
+def leading_directions(rows: Floats, rank: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues of `rows.T @ rows` and their vectors, by seeded subspace iteration."""
+    rank = min(rank, *rows.shape)
     basis = np.random.default_rng(0).standard_normal((rows.shape[1], rank + 32), np.float32)
     for _ in range(3):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]

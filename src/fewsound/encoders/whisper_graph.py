@@ -9,7 +9,6 @@ from fewsound.common.graphs import Graph
 
 _HEAD_WIDTH = 64
 _FIRST_SPIKY_BLOCK = 2
-_END = 1 << 30
 
 
 def whisper_graph(weights: Callable[[str], Floats], taps: Sequence[int], *, quantised: bool) -> bytes:
@@ -67,13 +66,8 @@ class _Builder:
         return self.graph.linear(rows, weight * scale, bias * scale, quantised=self._quantised)
 
     def _convolution(self, rows: str, name: str, stride: int) -> str:
-        """A width-3 convolution as one matrix product over each frame and its neighbours."""
-        padded = self._op("Pad", rows, [1, 0, 1, 0])
-        shifted = [self._op("Slice", padded, [start], [end], [0], [stride]) for start, end in enumerate([-2, -1, _END])]
-        weight = self._weights(f"{name}.weight").transpose(2, 1, 0).reshape(-1, self._width)
-        stacked = self._op("Concat", *shifted, axis=1)
-        bias = self._weights(f"{name}.bias")
-        return self._op("Gelu", self.graph.linear(stacked, weight, bias, quantised=self._quantised))
+        weight, bias = self._weights(f"{name}.weight"), self._weights(f"{name}.bias")
+        return self._op("Gelu", self.graph.convolution(rows, weight, bias, stride, quantised=self._quantised))
 
     def _attention(self, rows: str, name: str) -> str:
         def heads(projection: str, order: list[int], scale: float = 1.0) -> str:

@@ -1,62 +1,12 @@
-"""Every answer given during an evaluation, and the figures drawn from them."""
+"""What `evaluate` returns."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-import numpy as np
+from fewsound.evaluation.metrics import calibration_error
+from fewsound.evaluation.trials import Trials
 
-from fewsound.common.arrays import Bools, Floats, Ints
-from fewsound.corpus import Clip
-
-Z95 = 1.959964
-
-
-@dataclass(frozen=True)
-class Trials:
-    """One entry per query. `truth` and `answer` index `labels`; `clip` indexes `clips`."""
-
-    labels: Sequence[str]
-    clips: Sequence[Clip]
-    episode: Ints
-    clip: Ints
-    truth: Ints
-    answer: Ints
-    probabilities: Floats
-
-    @property
-    def right(self) -> Bools:
-        return self.truth == self.answer
-
-    def episode_accuracies(self) -> Floats:
-        return np.bincount(self.episode, self.right) / np.bincount(self.episode)
-
-    def class_accuracy(self) -> dict[str, float]:
-        asked = np.bincount(self.truth, minlength=len(self.labels))
-        right = np.bincount(self.truth, self.right, minlength=len(self.labels))
-        return {
-            self.labels[index]: float(100 * right[index] / asked[index]) for index in np.flatnonzero(asked).tolist()
-        }
-
-    def confusions(self, most: int = 10) -> list[dict[str, Any]]:
-        wrong = Counter(zip(self.truth[~self.right].tolist(), self.answer[~self.right].tolist(), strict=True))
-        return [
-            {"label": self.labels[truth], "taken_for": self.labels[answer], "count": count}
-            for (truth, answer), count in wrong.most_common(most)
-        ]
-
-
-def mean_interval(values: Floats) -> float:
-    """Half the width of a 95% interval for the mean of values from 0 to 1."""
-    return float(Z95 * values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 1.0
-
-
-def share_interval(share: float, count: int) -> float:
-    """The distance from a share to the far end of its 95% Wilson interval, which is not 0 at 100%."""
-    pull = Z95**2 / count
-    centre = (share + pull / 2) / (1 + pull)
-    return float(abs(centre - share) + np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull))
+_DERIVED = ("class_accuracy", "confusions", "ece", "auc", "open_set")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,9 +30,31 @@ class Evaluation:
     classes: int
     clips: int
     failed: int
-    class_accuracy: dict[str, float] = field(repr=False)
-    confusions: list[dict[str, Any]] = field(repr=False)
+    hybrid_weight: float = field(repr=False)
     trials: Trials = field(repr=False, compare=False)
 
+    @property
+    def class_accuracy(self) -> dict[str, float]:
+        return self.trials.closed.class_accuracy()
+
+    @property
+    def confusions(self) -> list[dict[str, Any]]:
+        return self.trials.closed.confusions()
+
+    @property
+    def ece(self) -> float:
+        """The expected calibration error of the closed-set confidence."""
+        return calibration_error(self.trials.closed.right_if_known, self.trials.closed.right)
+
+    @property
+    def auc(self) -> dict[str, dict[str, float | None]]:
+        return self.trials.closed.aucs(self.hybrid_weight)
+
+    @property
+    def open_set(self) -> dict[str, float | None]:
+        return self.trials.open_set()
+
     def to_dict(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self) if item.compare}
+        return {
+            name: getattr(self, name) for name in (*(item.name for item in fields(self) if item.compare), *_DERIVED)
+        }

@@ -1,7 +1,7 @@
-"""Support and query vectors to class probabilities, batched over episodes."""
+"""Support and query vectors to class probabilities, batched over episodes; confidence; rejection."""
 
-from fewsound.heads.base import Head
-from fewsound.heads.catalogue import DEFAULT_HEAD, load_head
-from fewsound.heads.task import Bank, SupportSet, Task
+from fewsound.heads.base import Head, Verdict
+from fewsound.heads.catalogue import HeadLike, load_head, open_pair
+from fewsound.heads.task import Bank, Supports, Task
 
-__all__ = ["DEFAULT_HEAD", "Bank", "Head", "SupportSet", "Task", "load_head"]
+__all__ = ["Bank", "Head", "HeadLike", "Supports", "Task", "Verdict", "load_head", "open_pair"]

@@ -1,6 +1,6 @@
 """What a head is asked: queries against labelled supports, for one episode or many.
 
-Shapes are written with E episodes, Q queries, S supports, C classes and D dimensions. Vectors have length 1.
+Shapes are written with E episodes, Q queries, S supports, C classes and D dimensions.
 """
 
 from collections.abc import Callable
@@ -9,18 +9,23 @@ from functools import cached_property
 
 import numpy as np
 
-from fewsound.common.arrays import Bools, Floats, Ints
+from fewsound.common.arrays import Bools, Floats, Ints, unit
+from fewsound.encoders.base import Scale
+from fewsound.heads.whitening import whitened_means
 
 _MOST_IN_GRAM = 6_000
+_MOST_SAMPLED = 512
+_MOST_IN_ONE_HOT = 1 << 14
 
 
 @dataclass(frozen=True)
-class Task:
+class Supports:
+    """Everything that can be worked out before a query comes, on first use."""
+
     labels: Ints  # (S,) class numbers, ascending, with none skipped
-    similarity: Floats  # (E, Q, S) cosines
-    sum_lengths: Floats  # (E, 1 or Q, C) the length of the sum of each class's supports
-    vectors: Callable[[], tuple[Floats, Floats]]  # supports (E, S, D) and queries (E, Q, D), on demand
-    present: Bools | None = None  # (Q, S) False where a query is that support, and may not use it
+    scale: Scale
+    cosines: Callable[[Ints], Floats]  # (E, R, S) between some R of the supports and all of them
+    vectors: Callable[[], Floats]  # (E, S, D) at their own lengths
 
     @cached_property
     def starts(self) -> Ints:
@@ -28,74 +33,136 @@ class Task:
 
     @cached_property
     def counts(self) -> Ints:
-        """(1 or Q, C) the supports that a query has of each class."""
-        if self.present is None:
-            return np.bincount(self.labels)[None]
-        return np.add.reduceat(self.present, self.starts, axis=-1, dtype=np.int64)
+        return np.bincount(self.labels)
 
     @cached_property
-    def usable_similarity(self) -> Floats:
-        return self.similarity if self.present is None else np.where(self.present, self.similarity, -np.inf)
+    def directions(self) -> Floats:
+        return unit(self.vectors())
+
+    def class_means(self, values: Floats) -> Floats:
+        """From (..., S) to (..., C)."""
+        if len(self.labels) * len(self.counts) > _MOST_IN_ONE_HOT:
+            return np.add.reduceat(values, self.starts, axis=-1) / self.counts.astype(np.float32)
+        return (values.reshape(-1, len(self.labels)) @ self._averaging).reshape(*values.shape[:-1], -1)
 
     @cached_property
-    def prototype_similarity(self) -> Floats:
-        """(E, Q, C) the cosine to each class's mean, or −1 where it has no support."""
-        similarity = self.similarity if self.present is None else self.similarity * self.present
-        cosines = np.add.reduceat(similarity, self.starts, axis=-1) / np.maximum(self.sum_lengths, 1e-6)
-        return cosines if self.present is None else np.where(self.counts > 0, cosines, -1)
+    def _averaging(self) -> Floats:
+        return ((self.labels[:, None] == np.arange(len(self.counts))) / self.counts).astype(np.float32)
 
+    @cached_property
+    def mean_vectors(self) -> Floats:
+        """(E, C, D) of the vectors at their own lengths."""
+        return self.class_means(self.vectors().swapaxes(1, 2)).swapaxes(1, 2)
 
-class SupportSet:
-    """A model's examples, in classes of any size."""
+    @cached_property
+    def sample(self) -> Ints:
+        """The supports whose spread stands for all: every one, unless they are many; then a few of each class."""
+        if len(self.labels) <= _MOST_SAMPLED:
+            return np.arange(len(self.labels))
+        rank = np.arange(len(self.labels)) - self.starts[self.labels]
+        return np.sort(np.argsort(rank // 4, kind="stable")[:_MOST_SAMPLED])
 
-    def __init__(self, vectors: Floats, labels: Ints) -> None:
-        self.vectors, self.labels = vectors, labels
-        sums = np.add.reduceat(vectors, np.flatnonzero(np.diff(labels, prepend=-1)))
-        self._sum_lengths = np.linalg.norm(sums, axis=1)
+    @cached_property
+    def _sampled(self) -> tuple[Floats, Floats]:
+        cosines = self.cosines(self.sample)
+        return cosines[:, :, self.sample], self.class_means(cosines)
 
-    def task(self, queries: Floats) -> Task:
-        similarity = (queries @ self.vectors.T)[None]
-        return Task(
-            self.labels,
-            similarity,
-            self._sum_lengths[None, None],
-            lambda: (self.vectors[None], queries[None]),
+    @property
+    def sample_to_classes(self) -> Floats:
+        """(E, R, C) each sampled support's mean cosine to each class's supports."""
+        return self._sampled[1]
+
+    @cached_property
+    def typicality(self) -> Floats:
+        """(E, S) each support's mean cosine to its own class's supports, itself included."""
+        if len(self.sample) == len(self.labels):
+            return self.sample_to_classes[:, self.sample, self.labels]
+        parts = np.split(self.directions, self.starts[1:], axis=1)
+        return np.concatenate([np.einsum("esd,ed->es", own, own.mean(axis=1)) for own in parts], axis=1)
+
+    @cached_property
+    def squared_mean_lengths(self) -> Floats:
+        return self.class_means(self.typicality).clip(min=1e-9)
+
+    @cached_property
+    def whitening(self) -> tuple[Floats, Floats]:
+        own = self.labels[self.sample]
+        peers = (own[:, None] == own).astype(np.float32)
+        deviation = np.eye(len(own), dtype=np.float32) - peers / peers.sum(axis=1)
+        return whitened_means(*self._sampled, self.squared_mean_lengths, deviation, self.scale)
+
+    def most_typical(self, quota: np.ndarray) -> Bools:
+        """(E, S) in each class, the `quota` (C,) supports that lie nearest its mean."""
+        order = np.lexsort((-self.typicality, np.broadcast_to(self.labels, self.typicality.shape)))
+        return order.argsort(axis=-1) - self.starts[self.labels] < quota[self.labels]
+
+    @classmethod
+    def of(cls, vectors: Floats, labels: Ints, scale: Scale) -> "Supports":
+        """A model's examples (S, D), in classes of any size."""
+        supports: Supports = cls(
+            labels, scale, lambda rows: supports.directions[:, rows] @ supports.directions[0].T, lambda: vectors[None]
         )
+        return supports
 
-    def held_out_task(self, rows: Ints) -> Task:
-        """The given supports as queries, each judged without itself."""
-        task, own = self.task(self.vectors[rows]), self.labels[rows]
-        to_own_sum = (task.similarity[0] * (self.labels == own[:, None])).sum(axis=1)
-        lengths = np.tile(self._sum_lengths, (len(rows), 1))
-        lengths[np.arange(len(rows)), own] = np.sqrt(np.maximum(self._sum_lengths[own] ** 2 - 2 * to_own_sum + 1, 0))
-        present = np.arange(len(self.labels)) != rows[:, None]
-        return Task(self.labels, task.similarity, lengths[None], task.vectors, present)
+    def task(self, queries: Floats) -> "Task":
+        return Task(self, (unit(queries) @ self.directions[0].T)[None], lambda: queries[None])
+
+
+@dataclass(frozen=True)
+class Task:
+    supports: Supports
+    similarity: Floats  # (E, Q, S) cosines
+    queries: Callable[[], Floats]  # (E, Q, D) at their own lengths
+
+    @cached_property
+    def to_classes(self) -> Floats:
+        """(E, Q, C) the mean cosine to each class's supports."""
+        return self.supports.class_means(self.similarity)
+
+    @cached_property
+    def to_means(self) -> Floats:
+        """(E, Q, C) the cosine to each class's mean."""
+        return self.to_classes / np.sqrt(self.supports.squared_mean_lengths)[:, None]
+
+    @cached_property
+    def to_prototypes(self) -> Floats:
+        """As `to_means`, after shrinking the directions in which the supports of one class differ."""
+        if self.supports.counts.max() == 1:
+            return self.to_means
+        corrections, lengths = self.supports.whitening
+        sample = self.supports.sample
+        sampled = self.similarity if len(sample) == len(self.supports.labels) else self.similarity[:, :, sample]
+        return (self.to_classes - sampled @ corrections) / lengths[:, None]
 
 
 class Bank:
     """A corpus's vectors. Episodes reuse the same pairs, so a small corpus has all its cosines made once."""
 
-    def __init__(self, vectors: Floats) -> None:
-        self.vectors = vectors
+    def __init__(self, vectors: Floats, scale: Scale) -> None:
+        self.vectors, self.scale, self._directions = vectors, scale, unit(vectors)
 
     @cached_property
     def _gram(self) -> Floats:
-        return self.vectors @ self.vectors.T
+        return self._directions @ self._directions.T
 
     def similarity(self, rows: Ints, columns: Ints) -> Floats:
         """Cosines (E, R, C) between rows (E, R) and columns (E, C)."""
         if len(self.vectors) <= _MOST_IN_GRAM:
-            return self._gram[rows[:, :, None], columns[:, None, :]]
-        return np.stack([self.vectors[r] @ self.vectors[c].T for r, c in zip(rows, columns, strict=True)])
+            starts = (rows * len(self.vectors)).astype(np.int32)
+            return self._gram.take(starts[:, :, None] + columns[:, None, :].astype(np.int32), mode="wrap")
+        return np.stack([self._directions[r] @ self._directions[c].T for r, c in zip(rows, columns, strict=True)])
 
-    def task(self, supports: Ints, queries: Ints) -> Task:
-        """From indices: supports (E, C, shot) and queries (E, Q)."""
-        count, way, shot = supports.shape
-        flat, by_class = supports.reshape(count, -1), supports.reshape(-1, shot)
-        lengths = np.sqrt(np.maximum(self.similarity(by_class, by_class).sum(axis=(1, 2)), 0))
-        return Task(
-            np.arange(way).repeat(shot),
-            self.similarity(queries, flat),
-            lengths.reshape(count, 1, way),
-            lambda: (self.vectors[flat], self.vectors[queries]),
+    def task(self, supports: Ints, labels: Ints, queries: Ints) -> Task:
+        """From indices: supports (E, S) and queries (E, Q)."""
+        own = Supports(
+            labels,
+            self.scale,
+            lambda rows: self.similarity(supports[:, rows], supports),
+            lambda: self.vectors[supports],
         )
+        return Task(own, self.similarity(queries, supports), lambda: self.vectors[queries])
+
+    def episode_task(self, supports: Ints, queries: Ints) -> Task:
+        """From supports (E, way, shot) and queries (E, way, queries)."""
+        count, way, shot = supports.shape
+        return self.task(supports.reshape(count, -1), np.arange(way).repeat(shot), queries.reshape(count, -1))

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ from fewsound.model.recording import Recording, Shelf
 
 FORMAT_VERSION = 1
 SUFFIX = ".fewsound"
-_MANIFEST, _VECTORS = "model.json", "vectors.npy"
+_MANIFEST, _VECTORS, _UNLABELLED = "model.json", "vectors.npy", "unlabelled.npy"
 _MOST_EXPANSION = 200
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -36,13 +36,24 @@ _DAMAGE = (
 
 
 @dataclass(frozen=True)
+class Part:
+    """An encoder or a head. `files` are those of its trained folder, if it has one."""
+
+    name: str
+    files: Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
 class Contents:
-    encoder: str
+    encoder: Part
     kind: str | None
+    slowdown: int
     fingerprint: str
-    head: str
+    head: Part
     examples: Sequence[Example]
     vectors: Floats
+    unlabelled: Floats | None
+    thresholds: Mapping[str, float]
 
 
 def is_model_file(path: Path) -> bool:
@@ -60,15 +71,27 @@ def write(path: Path, contents: Contents, overwrite: bool) -> None:
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": f"fewsound {__version__}",
-        "encoder": {"name": contents.encoder, "kind": contents.kind, "fingerprint": contents.fingerprint},
-        "head": {"name": contents.head},
+        "encoder": {
+            "name": contents.encoder.name,
+            "files": list(contents.encoder.files),
+            "kind": contents.kind,
+            "slowdown": contents.slowdown,
+            "fingerprint": contents.fingerprint,
+        },
+        "head": {"name": contents.head.name, "files": list(contents.head.files)},
+        "thresholds": contents.thresholds,
+        "unlabelled": contents.unlabelled is not None,
         "examples": [_describe(example) for example in contents.examples],
     }
-    vectors = io.BytesIO()
-    np.save(vectors, contents.vectors)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as zipped:
         zipped.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
-        zipped.writestr(zipfile.ZipInfo(_VECTORS), vectors.getbuffer())
+        for name, array in ((_VECTORS, contents.vectors), (_UNLABELLED, contents.unlabelled)):
+            if array is not None:
+                with zipped.open(name, "w", force_zip64=True) as entry:
+                    np.save(entry, array)
+        for folder, own in (("encoder", contents.encoder), ("head", contents.head)):
+            for name, data in own.files.items():
+                zipped.writestr(zipfile.ZipInfo(f"{folder}/{name}"), data)
         for number, example in enumerate(contents.examples):
             for index, part in enumerate(example.recording.parts):
                 zipped.writestr(zipfile.ZipInfo(_audio_name(number, index)), part.read())
@@ -84,18 +107,36 @@ def read(path: Path) -> Contents:
             )
         shelf = Shelf()
         examples = [_example(entry, number, zipped, shelf) for number, entry in enumerate(manifest["examples"])]
-        vectors = np.load(io.BytesIO(zipped.read(_VECTORS)), allow_pickle=False).astype(np.float32, copy=False)
-        if not examples or vectors.ndim != 2 or len(vectors) != len(examples) or not np.isfinite(vectors).all():
+        vectors = _array(zipped, _VECTORS)
+        unlabelled = _array(zipped, _UNLABELLED) if manifest["unlabelled"] else None
+        if not examples or len(vectors) != len(examples):
             raise ValueError("its vectors do not match its examples")
-        encoder, head = manifest["encoder"], manifest["head"]
+        encoder, head = (
+            Part(
+                _text(manifest[part]["name"]), {name: zipped.read(f"{part}/{name}") for name in manifest[part]["files"]}
+            )
+            for part in ("encoder", "head")
+        )
+        kind, fingerprint = manifest["encoder"]["kind"], manifest["encoder"]["fingerprint"]
+        thresholds = {label: float(value) for label, value in dict(manifest["thresholds"]).items()}
         return Contents(
-            _text(encoder["name"]),
-            encoder["kind"],
-            encoder["fingerprint"],
-            _text(head["name"]),
+            encoder,
+            kind,
+            int(manifest["encoder"]["slowdown"]),
+            fingerprint,
+            head,
             examples,
             vectors,
+            unlabelled,
+            thresholds,
         )
+
+
+def _array(zipped: zipfile.ZipFile, name: str) -> Floats:
+    array = np.load(io.BytesIO(zipped.read(name)), allow_pickle=False).astype(np.float32, copy=False)
+    if array.ndim != 2 or not np.isfinite(array).all():
+        raise ValueError(f"its {name} is not a table of numbers")
+    return array
 
 
 @contextmanager
@@ -117,7 +158,7 @@ def _audio_name(example: int, part: int) -> str:
 
 def _describe(example: Example) -> dict[str, Any]:
     recording = example.recording
-    fields = {name: getattr(example, name) for name in ("label", "path", "start", "end", "group", "offset")}
+    fields = {name: getattr(example, name) for name in ("label", "path", "start", "end", "group", "band", "offset")}
     return fields | {
         "sample_rate": recording.sample_rate,
         "samples": recording.samples,
@@ -133,7 +174,8 @@ def _example(entry: dict[str, Any], number: int, zipped: zipfile.ZipFile, shelf:
         raise ValueError("an example has no audio")
     start, end = (None if entry[key] is None else float(entry[key]) for key in ("start", "end"))
     label, path = _text(entry["label"]), _text(entry["path"])
-    return Example(label, path, start, end, entry["group"], float(entry["offset"]), recording)
+    band = entry["band"] and (float(entry["band"][0]), float(entry["band"][1]))
+    return Example(label, path, start, end, entry["group"], band, float(entry["offset"]), recording)
 
 
 def _text(value: object) -> str:

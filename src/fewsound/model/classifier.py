@@ -1,40 +1,102 @@
 """Vectors to predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from fewsound.common.arrays import Floats
+from fewsound.common.arrays import Floats, unit
 from fewsound.corpus import OTHER
-from fewsound.heads import Head, SupportSet
-from fewsound.model.prediction import Prediction
+from fewsound.encoders import Encoder
+from fewsound.heads import Head, Supports, Task, Verdict
+from fewsound.heads.answering import Answers, answer
+from fewsound.heads.confidence import HYBRID_WEIGHT, Measures
+from fewsound.heads.fitting import scale_for
+from fewsound.heads.rejection import nearness_to_others, threshold_of
+from fewsound.heads.unlabelled import adapt
+from fewsound.model.prediction import Influence, Prediction
+
+_MOST_EXPLAINING = 3
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How to answer. Of `thresholds`, the first that names a class counts."""
+
+    closed_set: bool = False
+    explain: bool = False
+    hybrid_weight: float = HYBRID_WEIGHT
+    thresholds: Sequence[Mapping[str, float]] = field(default_factory=tuple)
 
 
 class Classifier:
     """A head with its examples. It never changes, so threads may share it."""
 
-    def __init__(self, vectors: Floats, labels: Sequence[str], head: Head, sharpness: float) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        head: Head,
+        vectors: Floats,
+        labels: Sequence[str],
+        names: Sequence[str],
+        pool: Floats | None,
+    ) -> None:
+        self.encoder, self.head = encoder, head
         self.classes = sorted(set(labels) - {OTHER})
-        self.head, self.sharpness = head, sharpness
         number = {label: index for index, label in enumerate(self.classes)}
         numbers = np.array([number.get(label, -1) for label in labels])
         # Which example each support is.
         self.rows = np.argsort(numbers, kind="stable")[(numbers < 0).sum() :]
-        self.supports = SupportSet(vectors[self.rows], numbers[self.rows])
-        self._others = vectors[numbers < 0]
+        self.names = [names[row] for row in self.rows]
+        scale = scale_for(encoder, vectors[self.rows], [labels[row] for row in self.rows])
+        self.supports = Supports.of(vectors[self.rows], numbers[self.rows], scale)
+        self._others = unit(vectors[numbers < 0])
+        self._adapted = None
+        if pool is not None and len(pool):
+            adaptation = adapt(vectors[self.rows], numbers[self.rows], pool, scale)
+            self._adapted = adaptation, Supports.of(adaptation.supports, numbers[self.rows], scale)
 
-    def predict(self, path: str | None, vector: Floats, closed_set: bool) -> Prediction:
-        if not vector.any():
-            return Prediction(path, "silent")
-        task = self.supports.task(vector[None])
-        probabilities = self.head.probabilities(task, self.sharpness)[0, 0].astype(np.float64)
-        probabilities /= probabilities.sum()
-        scores = dict(zip(self.classes, probabilities.tolist(), strict=True))
-        best = self.classes[probabilities.argmax()]
-        known = 1.0
-        if len(self._others) and not closed_set:
-            lead = float((self._others @ vector).max() - task.similarity.max())
-            known = 1 / (1 + np.exp(self.sharpness * lead))
-        if known < 0.5:
-            return Prediction(path, "unknown", None, best, float(scores[best] * known), scores)
-        return Prediction(path, "ok", best, best, float(scores[best] * known), scores)
+    def answers(self, queries: Floats) -> tuple[Task, Answers]:
+        task, adapted = self.supports.task(queries), None
+        if self._adapted:
+            adapted = self._adapted[1].task(self._adapted[0](queries))
+        return adapted or task, answer(
+            self.head, task, nearness_to_others(queries, self.encoder, self.supports.scale, self._others), adapted
+        )
+
+    def predict(self, paths: Sequence[str | None], queries: Floats, asking: Asking) -> list[Prediction]:
+        task, answers = self.answers(queries)
+        probabilities = answers.verdict.probabilities[0].astype(np.float64)
+        probabilities /= probabilities.sum(axis=-1, keepdims=True)
+        attention = answers.verdict.attention
+        measures = Measures.of(probabilities, None if attention is None else attention[0], asking.hybrid_weight)
+        explanations = self._explain(task, answers.verdict) if asking.explain else None
+        predictions = []
+        for row, path in enumerate(paths):
+            best, known = self.classes[answers.best[0, row]], float(answers.known[0, row])
+            accepted = asking.closed_set or known >= threshold_of(best, *asking.thresholds)
+            prediction = Prediction(
+                path,
+                status="ok" if accepted else "unknown",
+                label=best if accepted else None,
+                best=best,
+                confidence=float(answers.right[0, row]) * (1 if asking.closed_set else known),
+                scores=dict(zip(self.classes, probabilities[row].tolist(), strict=True)),
+                known=known,
+                **{name: None if values is None else float(values[row]) for name, values in vars(measures).items()},  # type: ignore[arg-type]
+                explanation=explanations and explanations[row],  # type: ignore[arg-type]
+            )
+            predictions.append(prediction if queries[row].any() else Prediction(path, "silent"))
+        return predictions
+
+    def _explain(self, task: Task, verdict: Verdict) -> list[list[Influence]]:
+        influence = self.head.influence(task, verdict)[0]
+        shares = influence / np.maximum(influence.sum(axis=-1, keepdims=True), 1e-30)
+        return [
+            [
+                Influence(self.names[s], self.classes[self.supports.labels[s]], float(share[s]), float(cosines[s]))
+                for s in np.lexsort((-cosines, -share))[:_MOST_EXPLAINING]
+                if share[s] > 0
+            ]
+            for share, cosines in zip(shares, task.similarity[0], strict=True)
+        ]

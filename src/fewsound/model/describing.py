@@ -33,5 +33,5 @@ def info(path: PathLike) -> ModelInfo:
         seconds[example.label] = seconds.get(example.label, 0) + example.seconds
     classes = {label: ClassInfo(names[label], round(seconds[label], 3)) for label in sorted(names)}
     return ModelInfo(
-        str(path), saved.encoder, saved.kind, saved.fingerprint, saved.head, saved.vectors.shape[1], classes
+        str(path), saved.encoder.name, saved.kind, saved.fingerprint, saved.head.name, saved.vectors.shape[1], classes
     )

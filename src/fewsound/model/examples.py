@@ -15,10 +15,11 @@ from fewsound.common.progress import track
 from fewsound.corpus import OTHER, Clip
 from fewsound.corpus.clip import span_name
 from fewsound.corpus.clip_audio import map_files, read_clips
+from fewsound.detection import Mark
 from fewsound.encoders import Encoder
 from fewsound.model.recording import Recording, Shelf
 
-CONTEXT_SECONDS = 2.0
+_LEAST_CONTEXT, _ALL_CONTEXT = 2.0, 240.0
 MOST_EXAMPLES = 50_000
 
 
@@ -31,6 +32,7 @@ class Example:
     start: float | None
     end: float | None
     group: str | None
+    band: tuple[float, float] | None
     offset: float
     recording: Recording
 
@@ -47,6 +49,13 @@ class Example:
         end = None if self.end is None else (self.start or 0) + self.seconds - self.offset
         return SpanReader(self.recording.blocks(), self.path).read((self.start or 0) - self.offset, end)
 
+    def mark(self) -> Mark:
+        # Clips in memory share a name, but never a recording.
+        source = self.path if self.end is not None else f"{id(self)}"
+        return Mark(
+            self.label, source, self.offset, self.start, self.end, self.band, self.recording.blocks, self.seconds
+        )
+
     def is_from(self, path: Path) -> bool:
         """Whether `path` is this example's file, or the last parts of its name."""
         own = Path(self.path)
@@ -60,19 +69,34 @@ class Gathered:
     skipped: list[str]
 
 
+def _contexts(clips: Sequence[Clip]) -> dict[Clip, tuple[float, float]]:
+    """The seconds kept before and after each span. Detection learns the background from the gaps between marks."""
+    most = max(_LEAST_CONTEXT, _ALL_CONTEXT / (2 * len(clips)))
+    contexts = dict.fromkeys(clips, (_LEAST_CONTEXT, _LEAST_CONTEXT))
+    latest: dict[object, Clip] = {}
+    for clip in sorted((clip for clip in clips if clip.end is not None), key=lambda own: own.start or 0):
+        if before := latest.get((clip.source, clip.label)):
+            reach = min(max(((clip.start or 0) - (before.end or 0)) / 2 + 1, _LEAST_CONTEXT), most)
+            contexts[before], contexts[clip] = (contexts[before][0], reach), (reach, _LEAST_CONTEXT)
+        latest[clip.source, clip.label] = clip
+    return contexts
+
+
 def gather_examples(
     clips: Sequence[Clip], encoder: Encoder, channel: int | None, workers: int | None, *, strict: bool
 ) -> Gathered:
     """Store and embed clips. Unless `strict`, an unusable one is skipped while its class has others."""
     if len(clips) > MOST_EXAMPLES:
         raise FewsoundError(f"{len(clips):,} examples are more than a model holds ({MOST_EXAMPLES:,})")
-    shelf = Shelf()
+    shelf, context = Shelf(), _contexts(clips)
 
     def gather(clip: Clip, blocks: Iterator[Audio]) -> tuple[Example, Floats]:
-        offset = max(0.0, (clip.start or 0) - CONTEXT_SECONDS)
+        offset = max(0.0, (clip.start or 0) - context[clip][0])
         with naming_os_errors(clip.name, "keep a copy of"):
             recording = Recording.store(blocks, shelf)
-        example = Example(clip.label, source_name(clip.source), clip.start, clip.end, clip.group, offset, recording)
+        example = Example(
+            clip.label, source_name(clip.source), clip.start, clip.end, clip.group, clip.band, offset, recording
+        )
         if example.seconds <= 0:
             raise FewsoundError(f"{clip.name}: starts after the end of the audio ({offset + recording.seconds:.2f} s)")
         vector = encoder.embed_stream(example.blocks())
@@ -80,7 +104,9 @@ def gather_examples(
             raise FewsoundError(f"{clip.name}: is silent, so it cannot be an example of {clip.label!r}")
         return example, vector
 
-    results = map_files(lambda part: read_clips(gather, part, channel, CONTEXT_SECONDS), clips, "Enrolling", workers)
+    results = map_files(
+        lambda part: read_clips(gather, part, channel, context.__getitem__), clips, "Enrolling", workers
+    )
     usable = [result for result in results if not isinstance(result, FewsoundError)]
     failures = list(dict.fromkeys(str(result) for result in results if isinstance(result, FewsoundError)))
     served = {example.label for example, _ in usable}

@@ -1,16 +1,16 @@
 """Opening a saved model, and changing one in place."""
 
-import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import av
 
-from fewsound.common.errors import FewsoundError, naming_os_errors, warn
-from fewsound.common.files import PathLike, as_path, cache_folder
-from fewsound.encoders import Encoder, load_encoder, open_encoder
-from fewsound.heads import Head, load_head
+from fewsound.common.errors import FewsoundError, warn
+from fewsound.common.files import PathLike, as_path, exclusive
+from fewsound.common.trained import Trained
+from fewsound.encoders import SHIPPED, EncoderLike
+from fewsound.heads import HeadLike, open_pair
 from fewsound.model import archive
 from fewsound.model.enrolment import assemble
 from fewsound.model.examples import embed_examples
@@ -18,45 +18,49 @@ from fewsound.model.model import Model
 
 
 def load(
-    path: PathLike,
-    *,
-    encoder: str | Encoder | None = None,
-    kind: str | None = None,
-    head: str | Head | None = None,
+    path: PathLike, *, encoder: EncoderLike | None = None, kind: str | None = None, head: HeadLike | None = None
 ) -> Model:
     """Open a saved model. Given another `encoder`, `kind` or `head`, rebuild it with that, in memory."""
     file = as_path(path)
     saved = archive.read(file)
-    rebuilding = encoder is not None or kind is not None
     try:
-        chosen_head = load_head(head or saved.head)
-        if rebuilding:
-            chosen = open_encoder(encoder or saved.encoder, kind or saved.kind or "auto")
+        own_kind = saved.kind if encoder is None or encoder in SHIPPED else None
+        opened, chosen = open_pair(
+            encoder or _stored(saved.encoder), kind or own_kind or "auto", head or _stored(saved.head)
+        )
+        opened = opened.slowed(saved.slowdown)
+        if opened.fingerprint == saved.fingerprint and opened.dimensions == saved.vectors.shape[1]:
+            model = Model(opened, chosen, saved.examples, saved.vectors, saved.unlabelled)
         else:
-            chosen = load_encoder(saved.encoder, saved.kind)
-        if chosen.fingerprint == saved.fingerprint and chosen.dimensions == saved.vectors.shape[1]:
-            return Model(chosen, chosen_head, saved.examples, saved.vectors)
-        model = assemble(chosen, chosen_head, saved.examples, embed_examples(saved.examples, chosen))
+            model = assemble(opened, chosen, saved.examples, embed_examples(saved.examples, opened))
+            _tell_of_rebuilding(file, saved, asked=encoder is not None or kind is not None)
+        model.set_threshold(saved.thresholds)
     except av.FFmpegError as error:
         raise FewsoundError(f"{file}: the model file is damaged (its audio cannot be decoded)") from error
     except FewsoundError as error:
         raise FewsoundError(f"{file}: {error}") from error
-    if not rebuilding:
+    return model
+
+
+def _stored(part: archive.Part) -> str | Trained:
+    return Trained.of(part.name, part.files) if part.files else part.name
+
+
+def _tell_of_rebuilding(file: Path, saved: archive.Contents, asked: bool) -> None:
+    if not asked:
         warn(
-            f"{file}: was made with another version of the {saved.encoder} encoder, so it was rebuilt in memory "
+            f"{file}: was made with another version of the {saved.encoder.name} encoder, so it was rebuilt in memory "
             "from its examples, and answers may differ a little; save it again to keep the rebuilt form"
         )
-    return model
+    if saved.unlabelled is not None:
+        warn(f"{file}: what it learned from unlabelled audio holds only for its own encoder; enrol again to use that")
 
 
 @contextmanager
 def editing(path: PathLike) -> Iterator[Model]:
     """Load a model and save it afterwards, making other editors of that file wait their turn."""
-    from filelock import FileLock
-
     file = as_path(path)
-    lock = cache_folder() / "locks" / hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:32]
-    with naming_os_errors(lock, "write"), FileLock(lock):
+    with exclusive(file):
         model = load(file)
         yield model
         model.save(file, overwrite=True)

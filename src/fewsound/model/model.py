@@ -1,25 +1,50 @@
 """Examples, an encoder and a head: the thing that labels audio."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import numpy as np
 
-from fewsound.audio import AudioLike
+from fewsound import __version__
+from fewsound.audio import Audio, AudioLike, Source, stream_audio
 from fewsound.audio.sources import check_channel, require_sources
 from fewsound.common.arrays import Floats
-from fewsound.common.errors import FewsoundError
+from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.files import PathLike, as_path
+from fewsound.common.parallel import worker_count
+from fewsound.common.trained import digest
 from fewsound.corpus import OTHER, Examples, read_corpus
 from fewsound.corpus.clip import clean_label
+from fewsound.detection import FOR_FILES, FOR_LIVE, Chunking, Detector
+from fewsound.detection.learning import widest
 from fewsound.encoders import Encoder
 from fewsound.heads import Head
+from fewsound.heads.confidence import HYBRID_WEIGHT, check_hybrid_weight
+from fewsound.heads.rejection import EVERY_CLASS, Threshold, threshold_map, threshold_of
 from fewsound.model import archive
-from fewsound.model.classifier import Classifier
+from fewsound.model.classifier import Asking, Classifier
+from fewsound.model.events import Event, Searched, search_sources
 from fewsound.model.examples import Example, gather_examples
 from fewsound.model.prediction import Prediction
 from fewsound.model.review import Review, review_examples
+
+
+class PredictOptions(TypedDict, total=False):
+    closed_set: bool
+    threshold: Threshold | None
+    explain: bool
+    hybrid_weight: float
+    channel: int | None
+    workers: int | None
+
+
+class DetectOptions(TypedDict, total=False):
+    threshold: Threshold | None
+    channel: int | None
+    workers: int | None
 
 
 class Model:
@@ -28,20 +53,36 @@ class Model:
     Attributes:
         examples: Every example, in the order enrolled.
         vectors: One row per example.
+        unlabelled: Vectors of the unlabelled audio given at enrolment, if any.
+        thresholds: The thresholds set for this model, by class; `*` stands for the classes not named.
         skipped: Why each example file that could not be used was left out.
     """
 
-    def __init__(self, encoder: Encoder, head: Head, examples: Sequence[Example], vectors: Floats) -> None:
-        self.encoder, self.head = encoder, head
+    def __init__(
+        self,
+        encoder: Encoder,
+        head: Head,
+        examples: Sequence[Example],
+        vectors: Floats,
+        unlabelled: Floats | None = None,
+    ) -> None:
+        self.encoder, self.head, self.unlabelled = encoder, head, unlabelled
+        self.thresholds: dict[str, float] = {}
         self.skipped: list[str] = []
-        self._set_examples(examples, vectors)
+        self.set_examples(examples, vectors)
 
-    def _set_examples(self, examples: Sequence[Example], vectors: Floats) -> None:
-        labels = [example.label for example in examples]
+    def set_examples(self, examples: Sequence[Example], vectors: Floats) -> None:
+        labels, names = [example.label for example in examples], [example.name for example in examples]
         if set(labels) <= {OTHER}:
             raise FewsoundError(f"a model needs at least one class besides {OTHER!r}")
-        self.classifier = Classifier(vectors, labels, self.head, self.encoder.sharpness)
+        self.classifier = Classifier(self.encoder, self.head, vectors, labels, names, self.unlabelled)
         self.examples, self.vectors = tuple(examples), vectors
+        self._detectors: dict[Chunking, Detector] = {}
+        self.thresholds = {label: value for label, value in self.thresholds.items() if label in (EVERY_CLASS, *labels)}
+
+    def set_threshold(self, threshold: Threshold) -> None:
+        """Keep a threshold with the model: one number, or `{label: number}`. See `predict`."""
+        self.thresholds |= threshold_map(threshold, self.classes)
 
     @property
     def classes(self) -> list[str]:
@@ -61,44 +102,136 @@ class Model:
             f"encoder={self.encoder.name!r}, kind={self.kind!r}, head={self.head.name!r})"
         )
 
-    def predict(
-        self,
-        audio: AudioLike,
-        *,
-        closed_set: bool = False,
-        channel: int | None = None,
-        workers: int | None = None,
-    ) -> list[Prediction]:
+    def predict(self, audio: AudioLike, **options: Unpack[PredictOptions]) -> list[Prediction]:
         """Label audio, one prediction per file, in the order given. A bad file fills its own `error`.
 
         Args:
             audio: A path, a folder, an `Audio`, or a list of them.
             closed_set: Take every sound for one of the classes, and never answer `unknown`.
+            threshold: The least `known` that earns a label, from 0 to 1, or `{label: threshold}`. Raise it for
+                fewer false alarms, lower it for fewer misses.
+            explain: Fill each prediction's `explanation`.
+            hybrid_weight: The posterior's share in `hybrid`.
             channel: One channel to use, counting from 1, in place of the mix of all.
             workers: How many threads to use; by default, one per core.
         """
-        return list(self.iter_predict(audio, closed_set=closed_set, channel=channel, workers=workers))
+        return list(self.iter_predict(audio, **options))
 
     def iter_predict(
         self,
         audio: AudioLike,
         *,
         closed_set: bool = False,
+        threshold: Threshold | None = None,
+        explain: bool = False,
+        hybrid_weight: float = HYBRID_WEIGHT,
         channel: int | None = None,
         workers: int | None = None,
     ) -> Iterator[Prediction]:
         """As `predict`, yielding each prediction as soon as it and those before it are ready."""
-        classifier = self.classifier
-        for source, vector in self.encoder.embed_each(require_sources(audio), channel, workers, "Labelling"):
-            path = str(source) if isinstance(source, Path) else None
-            if isinstance(vector, FewsoundError):
-                yield Prediction(path, "error", error=str(vector))
-            else:
-                yield classifier.predict(path, vector, closed_set)
+        check_hybrid_weight(hybrid_weight)
+        asking = Asking(closed_set, explain, hybrid_weight, (threshold_map(threshold, self.classes), self.thresholds))
+        classifier, sources = self.classifier, require_sources(audio)
+        for ready in self.encoder.embed_bursts(sources, channel, workers, "Labelling"):
+            paths = [str(source) if isinstance(source, Path) else None for source, _ in ready]
+            nothing = np.zeros(self.encoder.dimensions, np.float32)
+            vectors = np.stack([nothing if isinstance(own, FewsoundError) else own for _, own in ready])
+            for prediction, (_, own) in zip(classifier.predict(paths, vectors, asking), ready, strict=True):
+                yield (
+                    Prediction(prediction.path, "error", error=str(own))
+                    if isinstance(own, FewsoundError)
+                    else prediction
+                )
+
+    def detect(self, audio: AudioLike, **options: Unpack[DetectOptions]) -> list[Event]:
+        """Find the classes in recordings of any length. A bad file among good ones gives a warning.
+
+        Args:
+            audio: A path, a folder, an `Audio`, or a list of them.
+            threshold: The least confidence of an event, from 0 to 1, or `{label: threshold}`.
+            channel: One channel to use, counting from 1, in place of the mix of all.
+            workers: How many threads to use; by default, one per core.
+        """
+        return list(self.iter_detect(audio, **options))
+
+    def iter_detect(self, audio: AudioLike, **options: Unpack[DetectOptions]) -> Iterator[Event]:
+        """As `detect`, yielding events as they are found."""
+        sources = require_sources(audio)
+        for item in self.search(sources, **options):
+            if isinstance(item, Event):
+                yield item
+            elif item.error and len(sources) == 1:
+                raise FewsoundError(item.error)
+            elif item.error:
+                warn(f"{item.error}; left out")
+
+    def search(
+        self,
+        sources: Sequence[Source],
+        *,
+        threshold: Threshold | None = None,
+        channel: int | None = None,
+        workers: int | None = None,
+    ) -> Iterator[Event | Searched]:
+        """Each file's events, and then its length or its error."""
+        check_channel(channel)
+        return search_sources(self.detector(), sources, self._threshold_of(threshold), channel, worker_count(workers))
+
+    def listen(
+        self,
+        blocks: Iterable[Audio] | None = None,
+        *,
+        threshold: Threshold | None = None,
+        began: Callable[[], datetime] | None = None,
+    ) -> Iterator[Event]:
+        """Yield each event within a second of its end, from blocks of any size or, by default, the microphone.
+
+        Args:
+            blocks: The stream.
+            threshold: As in `detect`.
+            began: Gives the clock time as the stream starts, from which events get their `time`.
+        """
+        if blocks is None:
+            from fewsound.audio.live import microphone
+
+            blocks, began = microphone(), began or datetime.now
+        checked = (part for block in blocks if len(block.samples) for part in stream_audio(block, None))
+        found = self.detector(FOR_LIVE).search(checked, self._threshold_of(threshold))
+        start = began and began()
+        return (Event.of(own, None, start) for own in found)
+
+    def detector(self, chunking: Chunking = FOR_FILES) -> Detector:
+        detectors, examples = self._detectors, self.examples
+        if chunking not in detectors:
+            detectors[chunking] = Detector.learn(
+                [own.mark() for own in examples], self.encoder, chunking, worker_count(None)
+            )
+        return detectors[chunking]
+
+    def _threshold_of(self, threshold: Threshold | None) -> Callable[[str], float]:
+        given = threshold_map(threshold, self.classes)
+        return lambda label: threshold_of(label, given, self.thresholds)
+
+    def bands(self) -> dict[str, tuple[float, float]]:
+        """Each class's range of Hz: that of its examples' boxes, or all that the encoder hears."""
+        heard = 0.0, self.encoder.sample_rate * self.encoder.slowdown / 2
+        return {
+            label: widest([own.band for own in self.examples if own.label == label]) or heard for label in self.classes
+        }
+
+    def digest(self) -> str:
+        """Changes with anything that could change an answer."""
+        head = self.head.trained.record["files"] if self.head.trained else self.head.name
+        examples = [
+            (own.label, own.start, own.end, own.band, own.offset, own.recording.samples) for own in self.examples
+        ]
+        settings = repr((__version__, self.encoder.fingerprint, head, examples, sorted(self.thresholds.items())))
+        arrays = (own.tobytes() for own in (self.vectors, self.unlabelled) if own is not None)
+        return digest(b"".join([settings.encode(), *arrays]))
 
     def review(self) -> Review:
         """Leave-one-out accuracy, confused classes, and examples that look mislabelled or duplicated."""
-        return review_examples(self.classifier, [example.name for example in self.examples])
+        return review_examples(self.classifier)
 
     def add(self, label: str, audio: AudioLike, *, channel: int | None = None) -> None:
         """Add examples to a class, new or not. If any cannot be used, none is added."""
@@ -108,7 +241,7 @@ class Model:
         """Add a folder of class folders, a table or a mapping. If any cannot be used, none is added."""
         check_channel(channel)
         new = gather_examples(read_corpus(examples), self.encoder, channel, None, strict=True)
-        self._set_examples([*self.examples, *new.examples], np.concatenate([self.vectors, new.vectors]))
+        self.set_examples([*self.examples, *new.examples], np.concatenate([self.vectors, new.vectors]))
 
     def remove(self, label: str, paths: PathLike | Sequence[PathLike] | None = None) -> None:
         """Remove a class, or only its examples from the files given. The files need not exist any more."""
@@ -120,7 +253,7 @@ class Model:
             listed = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
             doomed = {index for path in listed for index in self._examples_from(as_path(path), doomed)}
         kept = [index for index in range(len(self.examples)) if index not in doomed]
-        self._set_examples([self.examples[index] for index in kept], self.vectors[kept])
+        self.set_examples([self.examples[index] for index in kept], self.vectors[kept])
 
     def _examples_from(self, path: Path, among: set[int]) -> list[int]:
         found = [index for index in among if self.examples[index].is_from(path)]
@@ -138,11 +271,14 @@ class Model:
         An earlier model at `path` is replaced. Any other file is replaced only with `overwrite`.
         """
         contents = archive.Contents(
-            self.encoder.name,
+            archive.Part(self.encoder.name, self.encoder.files),
             self.kind,
+            self.encoder.slowdown,
             self.encoder.fingerprint,
-            self.head.name,
+            archive.Part(self.head.name, self.head.trained.files if self.head.trained else {}),
             self.examples,
             self.vectors,
+            self.unlabelled,
+            self.thresholds,
         )
         archive.write(as_path(path), contents, overwrite)

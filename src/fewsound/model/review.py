@@ -1,15 +1,18 @@
 """What the examples say about themselves: accuracy, confusions, and examples worth a second listen."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from fewsound.common.arrays import Floats
+from fewsound.heads import Bank
 from fewsound.model.classifier import Classifier
 
 _ROWS_AT_ONCE = 512
-_DUPLICATE_COSINE = 0.985
+_MOST_ONE_BY_ONE, _FOLDS = 200, 10
+_DUPLICATE_DISTANCE = 0.025  # as a share of the usual distance within a class
 _SUSPECT_ODDS = 9.0
 
 
@@ -53,27 +56,42 @@ class Review:
     duplicates: list[Duplicate]
 
 
-def review_examples(classifier: Classifier, names: Sequence[str]) -> Review:
-    """`names` holds one name per example given to the classifier."""
-    supports, classes = classifier.supports, classifier.classes
-    names = [names[row] for row in classifier.rows]
-    labels = [classes[number] for number in supports.labels]
-    sizes = Counter(labels)
+def held_out_probabilities(classifier: Classifier, bank: Bank) -> Floats:
+    """(S, C) each support judged without itself; zeros for the only support of a class.
+
+    Past a few hundred supports, many are held out at once, spread over the classes.
+    """
+    supports = classifier.supports
+    labels, judged = supports.labels, np.flatnonzero(supports.counts[supports.labels] > 1)
+    probabilities = np.zeros((len(labels), len(supports.counts)), np.float32)
+    folds = len(judged) if len(judged) <= _MOST_ONE_BY_ONE else _FOLDS
+    for fold in range(folds):
+        asked, kept = judged[fold::folds], np.delete(np.arange(len(labels)), judged[fold::folds])
+        probabilities[asked] = classifier.head.judge(bank.task(kept[None], labels[kept], asked[None])).probabilities[0]
+    return probabilities
+
+
+def _duplicates(bank: Bank, names: Sequence[str], labels: Sequence[str]) -> Iterator[Duplicate]:
+    alike = 1 - _DUPLICATE_DISTANCE * (1 - bank.scale.within)
+    for first in range(0, len(names), _ROWS_AT_ONCE):
+        rows = np.arange(first, min(first + _ROWS_AT_ONCE, len(names)))
+        earlier = np.tril(bank.similarity(rows[None], np.arange(rows[-1] + 1)[None])[0], first - 1)
+        for row, twin, cosine in zip(rows.tolist(), earlier.argmax(axis=1).tolist(), earlier.max(axis=1), strict=True):
+            if cosine >= alike:
+                yield Duplicate(names[row], labels[row], names[twin], labels[twin])
+
+
+def review_examples(classifier: Classifier) -> Review:
+    supports, classes, names = classifier.supports, classifier.classes, classifier.names
+    bank, labels = Bank(supports.vectors()[0], supports.scale), [classes[number] for number in supports.labels]
     answers: list[tuple[str, str]] = []
-    suspects, duplicates = [], []
-    for first in range(0, len(labels), _ROWS_AT_ONCE):
-        rows = np.arange(first, min(first + _ROWS_AT_ONCE, len(labels)))
-        task = supports.held_out_task(rows)
-        all_probabilities = classifier.head.probabilities(task, classifier.sharpness)[0]
-        for row, probabilities, similarity in zip(rows, all_probabilities, task.similarity[0], strict=True):
-            if row and similarity[twin := similarity[:row].argmax()] >= _DUPLICATE_COSINE:
-                duplicates.append(Duplicate(names[row], labels[row], names[twin], labels[twin]))
-            if sizes[labels[row]] < 2 or len(classes) < 2:
-                continue
-            best = classes[probabilities.argmax()]
+    suspects = []
+    for row, probabilities in enumerate(held_out_probabilities(classifier, bank) if len(classes) > 1 else []):
+        if probabilities.any():
+            best, own = classes[probabilities.argmax()], supports.labels[row]
             answers.append((labels[row], best))
             # In a class of two there is no telling which is the odd one.
-            if sizes[labels[row]] > 2 and probabilities.max() > _SUSPECT_ODDS * probabilities[supports.labels[row]]:
+            if supports.counts[own] > 2 and probabilities.max() > _SUSPECT_ODDS * probabilities[own]:
                 suspects.append(Suspect(names[row], labels[row], best))
     judged = Counter(label for label, _ in answers)
     right = Counter(label for label, best in answers if label == best)
@@ -84,5 +102,5 @@ def review_examples(classifier: Classifier, names: Sequence[str]) -> Review:
         class_accuracy={label: 100 * right[label] / count for label, count in judged.items()},
         confusions=[Confusion(*pair, count) for pair, count in mistakes.most_common()],
         suspects=suspects,
-        duplicates=duplicates,
+        duplicates=list(_duplicates(bank, names, labels)),
     )

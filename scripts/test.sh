@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Sets up .venv with the development tools, then runs every check. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
+export PATH="$PWD/.venv/bin:$PATH"
+python -m pip install --quiet --editable ".[dev]"
+ruff check .
+ruff format --check .
+mypy
+lint-imports --no-cache
+pytest -n auto "$@"

@@ -1,0 +1,179 @@
+"""`detect` and `listen`."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from fewsound.cli import options
+from fewsound.cli.console import counted, exit_status, pad, printable, say, width_of
+from fewsound.cli.enrolling import open_model
+from fewsound.cli.results import Results, check_output, open_results
+from fewsound.common.errors import FewsoundError, require_extra
+from fewsound.common.files import check_writable
+from fewsound.common.progress import note, status
+
+if TYPE_CHECKING:
+    from fewsound import Audio, Event, Model
+
+Format = Literal["table", "csv", "jsonl", "raven", "audacity"]
+_SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "raven"}
+_METER_CELLS, _METER_DEPTH = 30, 70
+
+
+def detect(
+    model: options.ModelOrExamples,
+    audio: options.Audio,
+    /,
+    *,
+    format: Format | None = None,
+    output: options.ResumableOutput = None,
+    threshold: options.Threshold = None,
+    clips: Path | None = None,
+    plot: Path | None = None,
+    encoder: options.Encoder = None,
+    kind: options.Kind = None,
+    channel: options.Channel = None,
+    workers: options.Workers = None,
+    overwrite: options.Overwrite = False,
+) -> int:
+    """Find the sounds in long recordings.
+
+    Args:
+        format: By default a table or, with `-o`, what the file's name suggests; `.txt` gives a Raven table.
+        clips: Cut the events out into this folder, sorted by class, ready to become examples.
+        plot: Draw the events over the spectrogram, in this PNG, PDF or SVG file.
+    """
+    from fewsound.audio.sources import require_sources
+    from fewsound.model.cutting import cut_events
+    from fewsound.model.events import Event
+
+    sources, thresholds = require_sources(audio), options.thresholds(threshold)
+    format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
+    check_output(output, overwrite, [model, *sources])
+    _check_extras(format, plot, len(sources), overwrite)
+    opened = open_model(model, encoder, kind, None, channel, workers)
+    opened.detect([], threshold=thresholds, channel=channel, workers=workers)  # refuses bad settings first
+    run = {
+        "model": output and opened.digest(),
+        "format": format,
+        "setting": [thresholds, channel, clips and str(clips)],
+    }
+    plotted: dict[Path, list[Event]] = {}
+    with open_results(output, run, overwrite) as results:
+        writer, kept = _EventWriter(results, format, opened, channel), []
+        for item in opened.search(results.remaining(sources), threshold=thresholds, channel=channel, workers=workers):
+            if isinstance(item, Event):
+                writer.write(item)
+                kept += [item] * bool(clips or plot)
+                continue
+            assert isinstance(item.source, Path)
+            if item.error:
+                say(f"error: {item.error}", "red")
+            elif plot:
+                plotted[item.source] = kept
+            if clips and kept:
+                cut_events(item.source, kept, clips, channel)
+            writer.end_file(item.source, item.seconds, bool(item.error))
+            kept = []
+    if plot and plotted:
+        from fewsound.evaluation.timeline import write_timeline
+
+        write_timeline(plot, plotted, opened.classes, channel)
+    wrote = f"; wrote {output}" if output else ""
+    say(f"Found {counted(writer.count, 'event')} in {counted(len(results.done), 'file')}{wrote}.")
+    return exit_status(len(results.done) - results.failed, results.failed + len(opened.skipped))
+
+
+def _check_extras(format: Format, plot: Path | None, files: int, overwrite: bool) -> None:
+    if format == "audacity" and files > 1:
+        raise FewsoundError(
+            f"Audacity labels belong to one recording, and there are {files}; use --format raven or csv"
+        )
+    if plot:
+        require_extra("report", "matplotlib")
+        from fewsound.evaluation.timeline import check_timeline
+
+        check_writable(plot, overwrite)
+        check_timeline(plot, files)
+
+
+class _EventWriter:
+    def __init__(self, results: Results, format: Format, model: "Model", channel: int | None) -> None:
+        from fewsound.model.formats import EventText
+
+        self._results, self._text = results, EventText(format, model.bands(), channel)
+        self._width = width_of([*model.classes, "label"])
+        last = results.done[-1] if results.done else {}
+        self.count, self._seconds = last.get("events", 0), last.get("seconds", 0.0)
+        table = f"{'start':>10}  {'end':>10}  {pad('label', self._width)}  confidence  path\n"
+        results.write("" if results.done else table if format == "table" else self._text.heading)
+
+    def write(self, event: "Event") -> None:
+        self.count += 1
+        if self._text.format != "table":
+            self._results.write(self._text.line(event, self.count, self._seconds))
+            return
+        where = printable("  ".join(filter(None, [event.path, event.time])))
+        label = pad(event.label, self._width)
+        self._results.write(f"{event.start:10.2f}  {event.end:10.2f}  {label}  {event.confidence:10.2f}  {where}\n")
+
+    def end_file(self, source: Path, seconds: float, failed: bool) -> None:
+        self._seconds += seconds
+        self._results.commit(source, failed=failed, events=self.count, seconds=self._seconds)
+
+
+def listen(
+    model: options.ModelOrExamples,
+    source: Annotated[Literal["-"] | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    format: Literal["table", "csv", "jsonl", "audacity"] = "table",
+    threshold: options.Threshold = None,
+    microphone: str | None = None,
+    rate: int | None = None,
+    encoder: options.Encoder = None,
+    kind: options.Kind = None,
+    channel: options.Channel = None,
+) -> None:
+    """Find the sounds live, from the microphone or from standard input. Ctrl-C stops.
+
+    Args:
+        source: `-` reads a stream, such as WAV or Ogg, from standard input.
+        format: How to print each event.
+        microphone: An input device's number, or part of its name.
+        rate: Standard input is raw mono 16-bit samples at this rate.
+    """
+    from fewsound.audio import live
+    from fewsound.audio.sources import check_channel
+
+    check_channel(channel)
+    opened = open_model(model, encoder, kind, None, channel, None)
+    device = int(microphone) if microphone and microphone.isdecimal() else microphone
+    blocks = live.piped(sys.stdin.buffer, rate, channel) if source else live.microphone(device, channel)
+    events = opened.listen(
+        _metered(blocks), threshold=options.thresholds(threshold), began=None if source else datetime.now
+    )
+    writer = _EventWriter(Results(), format, opened, channel)
+    with suppress(KeyboardInterrupt), status(f"Listening for {_listed(opened.classes)}"):
+        for event in events:
+            writer.write(event)
+
+
+def _listed(classes: Sequence[str]) -> str:
+    return printable(", ".join(classes)) if len(", ".join(classes)) < 30 else counted(len(classes), "class")
+
+
+def _metered(blocks: Iterable["Audio"]) -> Iterator["Audio"]:
+    import numpy as np
+
+    level = -float(_METER_DEPTH)
+    for block in blocks:
+        level = max(20 * float(np.log10(np.abs(block.samples).max() + 1e-9)), level - 30 * block.seconds, -_METER_DEPTH)
+        lit = min(round(_METER_CELLS * (1 + level / _METER_DEPTH)), _METER_CELLS)
+        note(f"{'█' * lit}{'·' * (_METER_CELLS - lit)} {level:4.0f} dB", lasting=False)
+        yield block

@@ -1,0 +1,118 @@
+"""One self-contained HTML file that shows where a model goes wrong."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from pathlib import Path
+from string import Template
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fewsound.audio import SAMPLE_RATE, load_audio
+from fewsound.audio.encode import encode, levelled
+from fewsound.audio.spans import read_span
+from fewsound.common.errors import FewsoundError
+from fewsound.common.files import atomic_write
+from fewsound.corpus import Clip
+from fewsound.evaluation import plots
+from fewsound.evaluation.results import Evaluation
+
+_MISTAKES, _LISTENING_SECONDS = 12, 10.0
+
+
+def write_report(path: Path, result: Evaluation, by_shots: Sequence[Evaluation], channel: int | None) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the tables show the names that the plots' font lacks
+        figures = "".join(_figures(result, by_shots))
+    protocol = (
+        f"{result.way}-way {result.shot}-shot, {result.episodes:,} episodes" if result.episodes else "A saved model"
+    )
+    encoder = f"{result.encoder} ({result.kind})" if result.kind else result.encoder
+    page = Template(Path(__file__).with_name("report.html").read_text("utf-8")).substitute(
+        summary=escape(
+            f"{protocol} · {result.clips:,} clips of {result.classes} classes · {encoder} · {result.head} head"
+        ),
+        cards="".join(f"<div><b>{value}</b>{name}</div>" for name, value in _headlines(result)),
+        figures=figures,
+        classes=_table(
+            ["class", "right"], ([label, f"{share:.1f}%"] for label, share in result.class_accuracy.items())
+        ),
+        measures=_table(
+            ["measure", "pooled", "averaged over classes"],
+            (
+                [name.replace("_", " "), *("–" if a is None else f"{a:.3f}" for a in own.values())]
+                for name, own in result.auc.items()
+            ),
+        ),
+        mistakes="".join(_mistakes(result, channel)) or "<p>There were none.</p>",
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
+
+
+def _headlines(result: Evaluation) -> Iterator[tuple[str, str]]:
+    yield f"accuracy, ± {result.ci95:.1f}", f"{result.accuracy:.1f}%"
+    yield "calibration error", f"{result.ece:.3f}"
+    yield "of enrolled sounds given a label", f"{result.open_set['accepted']:.1f}%"
+    if result.open_set["rejected"] is not None:
+        yield "of other sounds turned away", f"{result.open_set['rejected']:.1f}%"
+
+
+def _figures(result: Evaluation, by_shots: Sequence[Evaluation]) -> Iterator[str]:
+    if by_shots:
+        yield _panel("Accuracy by shots", "What more examples would bring.", plots.accuracy_by_shots(by_shots))
+    yield _panel("Accuracy by class", "The hardest come first.", plots.class_accuracy(result))
+    yield _panel("Confusion matrix", "Where each class's queries went, in percent.", plots.confusion_matrix(result))
+    yield _panel("Reliability", "On the dotted line, 0.8 is right 80% of the time.", plots.reliability_diagram(result))
+    yield _panel(
+        "Accuracy against coverage", "What is gained by dropping doubtful answers.", plots.accuracy_by_coverage(result)
+    )
+    yield _panel(
+        "t-SNE", "A sample of the queries, in which wrong answers are over-represented.", plots.tsne(result), "wide"
+    )
+
+
+def _embedded(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def _panel(title: str, caption: str, figure: Figure, style: str = "") -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=130)
+    source = _embedded("image/png", picture.getvalue())
+    return f'<section class="{style}"><h2>{title}</h2><p>{caption}</p><img alt="{title}" src="{source}"></section>'
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    head = "".join(f"<th>{heading}</th>" for heading in headings)
+    body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    return f"<table><tr>{head}</tr>{body}</table>"
+
+
+def _mistakes(result: Evaluation, channel: int | None) -> Iterator[str]:
+    """The clips that were most often, and most confidently, wrong."""
+    trials = result.trials.closed
+    asked = np.bincount(trials.clip)
+    badness = np.bincount(trials.clip, ~trials.right * (trials.right_if_known + 1e-6)) / np.maximum(asked, 1)
+    for number in np.argsort(-badness, kind="stable")[: min(_MISTAKES, np.count_nonzero(badness))].tolist():
+        clip, answers = trials.clips[number], trials.answer[(trials.clip == number) & ~trials.right]
+        taken_for = trials.labels[int(np.bincount(answers).argmax())]
+        name = Path(clip.name).name
+        count = f"wrong {len(answers)} of {asked[number]} times"
+        yield (
+            f"<li><div><b>{escape(clip.label)}</b> taken for <b>{escape(taken_for)}</b></div>"
+            f"<small>{escape(name)} · {count}</small>{_player(clip, channel)}</li>"
+        )
+
+
+def _player(clip: Clip, channel: int | None) -> str:
+    start = clip.start or 0
+    try:
+        audio = read_span(clip.source, start, min(clip.end or np.inf, start + _LISTENING_SECONDS), channel)
+    except FewsoundError as error:
+        return f"<small>{escape(str(error))}</small>"
+    sound = encode(levelled(load_audio(audio, SAMPLE_RATE)), "flac")
+    return f'<audio controls preload="metadata" src="{_embedded("audio/flac", sound)}"></audio>'

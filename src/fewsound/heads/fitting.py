@@ -1,0 +1,43 @@
+"""Measuring an encoder's scale, on classes that it was not fitted on."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewsound.common.arrays import Floats, softmax, unit
+from fewsound.corpus import Clip, EpisodeSampler
+from fewsound.encoders.base import Encoder, Scale
+from fewsound.heads.task import Bank
+
+_EPISODES, _MOST_FOR_A_GUESS = 400, 2000
+_DOUBT = 0.01  # stands for the errors that a small, easy validation set does not show
+
+
+def fit_scale(clips: Sequence[Clip], vectors: Floats) -> Scale:
+    sizes, bank = Counter(clip.label for clip in clips), Bank(vectors, Scale(1, 1, 0))
+    way, cosines, truths = min(5, len(sizes)), [], []
+    for shot in (1, min(5, min(sizes.values()) - 1)):
+        episodes = EpisodeSampler(clips, way, shot, 5, training=True).sample(_EPISODES, np.random.default_rng(0))
+        task = bank.episode_task(episodes.supports, episodes.queries)
+        cosines.append(task.to_means[episodes.real_queries.reshape(_EPISODES, -1)])
+        truths.append(np.eye(way, dtype=bool)[np.nonzero(episodes.real_queries)[1]])
+    within, between = float(cosines[0][truths[0]].mean()), float(cosines[0][~truths[0]].mean())
+    within = max(within, between + 0.05 * (1 - between), between + 1e-6)
+    cosine, target = np.concatenate(cosines), np.concatenate(truths) * (1 - _DOUBT) + _DOUBT / way
+    candidates = np.geomspace(0.3, 30, 60) / (within - between)
+    sharpness = max(candidates, key=lambda factor: (target * np.log(softmax(factor * cosine) + 1e-9)).sum())
+    return Scale(float(sharpness), within, between)
+
+
+def scale_for(encoder: Encoder, vectors: Floats, labels: Sequence[str]) -> Scale:
+    """The encoder's own scale or, for one that a user brought, what these examples suggest."""
+    if encoder.scale_is_known:
+        return encoder.scale
+    step, numbers = 1 + len(labels) // _MOST_FOR_A_GUESS, np.unique(labels, return_inverse=True)[1]
+    directions, same = unit(vectors[::step]), numbers[::step, None] == numbers[::step]
+    cosines, peers = directions @ directions.T, same & ~np.eye(len(same), dtype=bool)
+    within = float(cosines[peers].mean()) if peers.any() else None
+    if not same.all():
+        return Scale.guessed(float(cosines[~same].mean()), within)
+    return encoder.scale if within is None else Scale.guessed(1 - (1 - min(within, 0.999)) / 0.6, within)
