@@ -21,35 +21,30 @@ from fewsound.common.arrays import unit
 from fewsound.common.files import atomic_write
 from fewsound.common.progress import track
 from fewsound.corpus import EpisodeSampler
-from fewsound.encoders.base import Scale
 from fewsound.encoders.projection import leading_directions
 from fewsound.heads import Bank, load_head
 from fewsound.heads.calibration import LAYERS, WEIGHTS, features
 from fewsound.heads.fitting import fit_scale
 
 WAYS, SHOTS = (1, 1, 1, 2, 3, 5, 5, 5, 5, 8, 14, 28), (1, 1, 1, 2, 3, 5, 5, 5, 8, 14)
-DRAWS, EPISODES, UNKNOWN_CLASSES = 90, 24, 3
+DRAWS, EPISODES, UNKNOWN_CLASSES = 80, 20, 3
 KNOWN_SHARE = 0.75
 HIDDEN, STEPS = 48, 6000
 
 
 def variations(corpus: HeldOut, rng: np.random.Generator) -> Iterator[HeldOut]:
-    """The corpus; with loose classes, each made of two; and as a small, uncentred trained network might see it."""
+    """The corpus and, at times, the corpus as a small, uncentred trained network might see it."""
     yield corpus
-    labels = sorted({clip.label for clip in corpus.clips})
-    if len(labels) >= 20 and corpus.name.endswith("sounds as sounds"):
-        pairs = dict(zip(labels, rng.permutation(len(labels)) // 2, strict=True))
-        yield replace(corpus, clips=[replace(clip, label=str(pairs[clip.label])) for clip in corpus.clips])
-    if len(labels) >= 20 and corpus.name.startswith("builtin"):
+    if corpus.encoder == "builtin" and rng.random() < 0.5:
         reduced = unit(corpus.vectors @ leading_directions(corpus.vectors, int(rng.choice([24, 48, 96])))[1].T)
         shifted = unit(reduced + rng.uniform(0, 1.2) * unit(rng.standard_normal(reduced.shape[1], np.float32)))
-        yield replace(corpus, vectors=shifted, scale=fit_scale(corpus.clips, shifted))
+        yield replace(corpus, vectors=shifted, own_scale=fit_scale(corpus.clips, shifted))
 
 
 def simulate(corpus: HeldOut, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Rows of features, then whether the query is known, whether the answer is right, and the row's weight."""
     sizes, bank = Counter(clip.label for clip in corpus.clips), Bank(corpus.vectors, corpus.scale)
-    for _ in range(DRAWS):
+    for _ in range(round(DRAWS * corpus.weight)):
         shot = int(rng.choice(SHOTS))
         clips = [clip if sizes[clip.label] > shot + 1 else replace(clip, label="_other") for clip in corpus.clips]
         available = sum(size > shot + 1 for size in sizes.values())
@@ -62,7 +57,7 @@ def simulate(corpus: HeldOut, rng: np.random.Generator) -> Iterator[np.ndarray]:
         kept = np.arange(shot) < counts[:, None]
         # A user's sounds are tighter or looser than those on which the scale was measured.
         reach = (corpus.scale.within - corpus.scale.between) * np.exp(rng.normal(0, 0.12))
-        bank.scale = Scale(corpus.scale.sharpness, min(corpus.scale.between + reach, 0.99), corpus.scale.between)
+        bank.scale = replace(corpus.scale, within=min(corpus.scale.between + reach, 0.99))
         task = bank.task(
             episodes.supports[:, :way][:, kept], np.nonzero(kept)[0], episodes.queries.reshape(len(episodes), -1)
         )

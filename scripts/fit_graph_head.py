@@ -5,7 +5,6 @@ It takes turns over several corpora, kinds and encoders, on cross-fitted vectors
 
 import argparse
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +28,10 @@ from fewsound.training.settings import Settings
 
 PRECISION = "bfloat16" if has_fast_bfloat16(choose_device("cpu")) else "float32"
 SETTINGS = Settings(
-    method="gnn", attention="intra-class", way=5, shot=6, queries=1, batch=16, episodes=4000,
-    learning_rate=2e-3, halve_every=900, validate_every=1000, precision=PRECISION,
+    method="gnn", attention="intra-class", way=5, shot=6, queries=1, batch=12, episodes=4000, mislabeled=0.4,
+    learning_rate=2e-3, halve_every=1000, validate_every=2000, precision=PRECISION,
 ).completed()  # fmt: skip
-HELD_OUT_CLASSES = 6
+HELD_OUT_CLASSES = 8
 
 
 def main() -> None:
@@ -42,12 +41,12 @@ def main() -> None:
     for corpus in held_out_corpora(parser.parse_args().corpora):
         every = Features(corpus.clips, np.arange(len(corpus.clips))[:, None], corpus.vectors)
         labels = shuffled((clip.label for clip in corpus.clips), 0)
-        held_out = np.isin([clip.label for clip in corpus.clips], labels[:HELD_OUT_CLASSES] if len(labels) > 15 else [])
+        held_out = np.isin([clip.label for clip in corpus.clips], labels[:HELD_OUT_CLASSES] if len(labels) > 25 else [])
         kept = without_small_classes(every.subset(np.flatnonzero(~held_out)), 7)
         training.append((Batches(kept, None, SETTINGS), corpus.scale))
         for protocol in (Protocol(queries=1, episodes=40, mislabeled=share) for share in (0, 0.2) if held_out.any()):
             own = every.subset(np.flatnonzero(held_out))
-            sampler = replace(protocol, ignore_groups="voices as" in corpus.name).sampler(own.clips)
+            sampler = protocol.sampler(own.clips)
             validation.append((protocol.draw(sampler), Bank(own.clean(), corpus.scale)))
     learner = Learner(SETTINGS, 1)
 

@@ -9,6 +9,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
+from notes import synthetic_notes
 from open_audio import Sounds, open_sounds
 from safetensors.numpy import save
 
@@ -21,11 +22,13 @@ from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
 from fewsound.encoders import KINDS, SHIPPED
 from fewsound.encoders.backbone import Backbone
+from fewsound.encoders.base import Scale
 from fewsound.encoders.pooling import merge
 from fewsound.encoders.projected import WEIGHTS, make_backbone
 from fewsound.encoders.projection import Projection
 from fewsound.heads.fitting import fit_scale
-from fewsound.training.frozen import cross_fitted
+from fewsound.training.features import Features
+from fewsound.training.frozen import CROSS_FOLDS, cross_fitted, deal_folds
 
 # These settings were chosen by cross-validation over the train and validation classes.
 SHRINKAGE = {"sounds": 2.5, "voices": 1.0, "words": 1.5}
@@ -43,6 +46,7 @@ GROUP_WEIGHTS = {
     "words": {},
 }
 RERECORDED_ONE_IN = 3
+INSTRUMENTS, NOTES_EACH = 100, 8
 LIKENESS_CLIPS = 300
 # The larger models are fitted on fewer speech segments, to keep this script within minutes.
 SPEECH_ONE_IN = {"whisper-base": 2, "whisper-small": 3}
@@ -65,12 +69,24 @@ def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
     changed = features_of(backbone, kind, samples[::RERECORDED_ONE_IN], rerecorded=True)
     names, labels = np.unique([clip.label for clip in clips], return_inverse=True)
     features, all_labels = np.concatenate([clean, changed]), np.concatenate([labels, labels[::RERECORDED_ONE_IN]])
-    projection = Projection.fit(features, all_labels, SHRINKAGE[kind], weights)
-    scale = fit_scale(clips, cross_fitted(projection, features, all_labels)[: len(clean)])
-    print(name, kind, scale, flush=True)
+    standardised_on = len(features)
+    if kind == "sounds":
+        notes = synthetic_notes(INSTRUMENTS, NOTES_EACH, seed=0)
+        features = np.concatenate([features, features_of(backbone, kind, notes.samples)])
+        all_labels = np.concatenate([all_labels, len(names) + np.arange(INSTRUMENTS).repeat(NOTES_EACH)])
+        standardised_on += len(notes.samples) // 5  # more would pull the centre away from everyday sounds
+    projection = Projection.standardising(features[:standardised_on], SHRINKAGE[kind], weights).refitted(
+        features, all_labels
+    )
+    folds = np.full(len(features), CROSS_FOLDS)  # the notes take part in every fit
+    folds[all_labels < len(names)] = deal_folds(all_labels[all_labels < len(names)])
+    vectors = cross_fitted(projection, features, all_labels, folds)
+    real = Features(clips, np.arange(len(clips))[:, None], vectors, folds[: len(clips)])
+    scale = np.mean([astuple(fit_scale(own.clips, own.clean())) for own in real.by_fold()], axis=0)
+    print(name, kind, Scale(*scale.round(3).tolist()), flush=True)
     classes = np.frombuffer(" ".join(names).encode(), np.uint8)
     return projection.tensors(kind) | {
-        f"{kind}.cosines": np.array(astuple(scale), np.float32),
+        f"{kind}.cosines": scale.astype(np.float32),
         f"{kind}.classes": classes,
     }
 
@@ -79,6 +95,7 @@ def fit_likeness(name: str, projection: Projection, sounds: dict[str, Sounds]) -
     """Ridge regression from the `sounds` features to which corpus a clip came from."""
     rng = np.random.default_rng(0)
     chosen = [own.samples[row] for own in sounds.values() for row in rng.permutation(len(own.samples))[:LIKENESS_CLIPS]]
+    chosen[: LIKENESS_CLIPS // 5] = synthetic_notes(LIKENESS_CLIPS // 5, 1, seed=0).samples
     # Half the sounds are cut as short as words, so that shortness is not taken for speech.
     for row in range(0, LIKENESS_CLIPS, 2):
         loudest = int(np.abs(chosen[row]).argmax())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from notes import synthetic_notes
 from open_audio import Sounds, open_sounds
 
 from fewsound import Audio, load_encoder
@@ -15,7 +16,7 @@ from fewsound.corpus import Clip, read_corpus
 from fewsound.encoders import KINDS
 from fewsound.encoders.base import Scale
 from fewsound.encoders.corpus import embed_corpus
-from fewsound.training.frozen import cross_fitted
+from fewsound.training.frozen import CROSS_FOLDS, cross_fitted, deal_folds
 
 ENCODERS = ("builtin", "whisper-tiny")
 MOST_CLIPS = 2000
@@ -23,10 +24,17 @@ MOST_CLIPS = 2000
 
 @dataclass(frozen=True)
 class HeldOut:
-    name: str
+    encoder: str
+    kind: str
+    corpus: str
     clips: list[Clip]
     vectors: Floats
-    scale: Scale
+    weight: float
+    own_scale: Scale | None = None
+
+    @property
+    def scale(self) -> Scale:
+        return self.own_scale or load_encoder(self.encoder, self.kind).scale
 
 
 def _vectors(name: str, kind: str, corpus: str, sounds: Sounds) -> Floats:
@@ -36,7 +44,7 @@ def _vectors(name: str, kind: str, corpus: str, sounds: Sounds) -> Floats:
         audio = [Audio(samples) for samples in sounds.samples]
         if corpus == kind:
             labels = np.unique([clip.label for clip in sounds.clips], return_inverse=True)[1]
-            vectors = cross_fitted(encoder.projection, encoder.unprojected().embed(audio), labels)
+            vectors = cross_fitted(encoder.projection, encoder.unprojected().embed(audio), labels, deal_folds(labels))
         else:
             vectors = encoder.embed(audio)
         with atomic_write(path) as file:
@@ -50,26 +58,29 @@ def _thinned(sounds: Sounds, most: int) -> Sounds:
 
 
 def held_out_corpora(corpora: Path) -> Iterator[HeldOut]:
-    """Each kind on its own corpus; then tasks from outside a projection's domain, which are harder and more crowded."""
+    """Each kind on its own corpus, fold by fold; then tasks from other domains, which are harder and more crowded."""
     sounds = {kind: _thinned(open_sounds(corpora, kind), MOST_CLIPS) for kind in KINDS}
+    words = _thinned(sounds["words"], 700)
+    foreign = [
+        (
+            "speakers of words",
+            "voices",
+            Sounds([replace(c, label=c.group, group=c.label) for c in words.clips], words.samples),
+        ),
+        ("words as sounds", "sounds", words),
+        ("notes", "sounds", synthetic_notes(30, 16, seed=1)),
+        ("notes in one register", "sounds", synthetic_notes(30, 16, seed=2, centre_hz=250)),
+    ]
     # The first bird only: the second is kept for testing detection.
     syllables = [clip for clip in read_corpus(corpora / "detect-bengalese-finch") if clip.label.startswith("bird0")][
         ::12
     ]
     for name in ENCODERS:
-        for kind, corpus, most in [
-            *((kind, kind, MOST_CLIPS) for kind in KINDS),
-            ("voices", "words", 700),
-            ("sounds", "words", 700),
-        ]:
-            own = _thinned(sounds[corpus], most)
-            clips = (
-                own.clips
-                if kind == corpus or kind == "sounds"
-                else [replace(c, label=c.group, group=c.label) for c in own.clips]
-            )
-            yield HeldOut(
-                f"{name}, {corpus} as {kind}", clips, _vectors(name, kind, corpus, own), load_encoder(name, kind).scale
-            )
+        for kind, own in sounds.items():
+            vectors, folds = _vectors(name, kind, kind, own), deal_folds(np.array([clip.label for clip in own.clips]))
+            for rows in (np.flatnonzero(folds == fold) for fold in range(CROSS_FOLDS)):
+                yield HeldOut(name, kind, kind, [own.clips[row] for row in rows], vectors[rows], 1 / 2)
+        for corpus, kind, own in foreign:
+            yield HeldOut(name, kind, corpus, own.clips, _vectors(name, kind, corpus, own), 1)
         birds = embed_corpus(syllables, load_encoder(name, "sounds"))
-        yield HeldOut(f"{name}, birdsong", birds.clips, birds.vectors, load_encoder(name, "sounds").scale)
+        yield HeldOut(name, "sounds", "birdsong", birds.clips, birds.vectors, 1)

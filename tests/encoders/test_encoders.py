@@ -98,15 +98,17 @@ def test_projection_equals_full_whitening(rng):
     values, vectors = np.linalg.eigh(residuals.T @ residuals)
     expected = standard @ vectors / np.sqrt(values + 0.5 * values.mean()) @ vectors.T
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    np.testing.assert_allclose(Projection.fit(features, labels, 0.5)(features), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        Projection.standardising(features, 0.5).refitted(features, labels)(features), expected, atol=1e-4
+    )
 
 
 def test_separable_filters_equal_two_dimensional_ones(rng):
     levels = rng.normal(size=(70, 64)).astype(np.float32)
     padded = np.pad(levels, ((modulation.REACH,) * 2, (0, 0)), mode="reflect")
     kernels = np.einsum("rt,bsp->rsptb", modulation.time_filters(), modulation.frequency_filters())
-    fast = modulation.Modulation("builtin", KINDS).ripples(levels)
-    for step in (0, 11, 23):
+    fast = modulation.Modulation(KINDS).ripples(levels)
+    for step in (0, 11, 17):
         patch = padded[step * modulation.STRIDE :][: 2 * modulation.REACH + 1]
         plain = np.abs((kernels * patch).sum(axis=(-2, -1)))[modulation.distinct_filters()]
         np.testing.assert_allclose(fast[step], plain.reshape(-1, 2).mean(axis=1), atol=1e-5)

@@ -8,7 +8,7 @@ import pytest
 from fewsound.audio.synthetic import SOUNDS, take
 from fewsound.common.runtime import Network
 from fewsound.encoders import whisper_weights
-from fewsound.encoders.whisper import FRONT_END
+from fewsound.encoders.spectra import WHISPER_FRONT_END
 from fewsound.encoders.whisper_graph import whisper_graph
 
 
@@ -18,7 +18,7 @@ def thirty_seconds(rng):
 
 
 def whisper_features(samples):
-    levels = np.log10(np.maximum(FRONT_END(samples), 1e-10))
+    levels = np.log10(np.maximum(WHISPER_FRONT_END(samples), 1e-10))
     return (np.maximum(levels, levels.max() - 8) + 4) / 4
 
 

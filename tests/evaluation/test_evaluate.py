@@ -9,7 +9,7 @@ from fewsound import FewsoundError, FewsoundWarning
 from fewsound.audio.synthetic import take
 from fewsound.corpus import EpisodeSampler, read_corpus
 from fewsound.encoders.base import Encoder
-from fewsound.evaluation.results import mean_interval, share_interval
+from fewsound.evaluation.metrics import mean_interval, share_interval
 
 QUICK = {"encoder": "builtin", "way": 3, "shot": 1, "episodes": 40}
 
@@ -26,7 +26,12 @@ def muddled(demo, tmp_path, monkeypatch):
 @pytest.fixture
 def embedded(monkeypatch):
     calls, original = [], Encoder.embed_stream
-    monkeypatch.setattr(Encoder, "embed_stream", lambda *arguments: calls.append(1) or original(*arguments))
+
+    def counted(encoder, blocks, *others):
+        calls.extend([] if isinstance(blocks, list) and blocks[0].seconds == 0.5 else [1])  # not the stock noises
+        return original(encoder, blocks, *others)
+
+    monkeypatch.setattr(Encoder, "embed_stream", counted)
     return calls
 
 

@@ -1,7 +1,7 @@
 """Any format that FFmpeg reads, through PyAV, with guards around what it gets wrong."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,34 @@ from fewsound.audio.wav import WavExtent
 from fewsound.common.errors import FewsoundError
 
 _CODEC_PADDING_SECONDS = 0.2
+_SEEK_LEAD_SECONDS = 0.5
 _MOST_READ_ERRORS = 1_000
 
 
-def container_blocks(path: Path, wav: WavExtent | None, damage: Damage) -> Iterator[tuple[np.ndarray, int]]:
+def container_blocks(
+    path: Path, wav: WavExtent | None, damage: Damage, seek: float
+) -> Iterator[tuple[np.ndarray, int]]:
     """Yield (channels, samples) arrays, each with its rate."""
     seconds = 0.0
     with _opened(path, wav) as container:
-        for frame in _frames(container, wav, damage):
-            planes = frame.to_ndarray()
+        for frame in _frames(container, wav, damage, seek):
             seconds += frame.samples / max(frame.sample_rate, 1)
-            yield planes if frame.format.is_planar else planes.reshape(frame.samples, -1).T, frame.sample_rate
-        damage.cut_short |= wav is None and _ends_early(container, seconds, path.stat().st_size)
+            yield channels_of(frame), frame.sample_rate
+        damage.cut_short |= wav is None and _ends_early(container, seek + seconds, path.stat().st_size)
+
+
+def channels_of(frame: av.AudioFrame) -> np.ndarray:
+    return frame.to_ndarray() if frame.format.is_planar else frame.to_ndarray().reshape(frame.samples, -1).T
+
+
+def packet_seconds(path: Path, wav: WavExtent | None, most: float) -> float:
+    seconds = 0.0
+    with _opened(path, wav) as container:
+        tick = float(container.streams.audio[0].time_base or 0)
+        for packet in _packets(container, wav, Damage()):
+            if (seconds := seconds + (packet.duration or 0) * tick) > most:
+                break
+    return seconds
 
 
 @contextmanager
@@ -70,9 +86,14 @@ def _packets(container: InputContainer, wav: WavExtent | None, damage: Damage) -
             damage.bad_packets += 1
 
 
-def _frames(container: InputContainer, wav: WavExtent | None, damage: Damage) -> Iterator[av.AudioFrame]:
+def _frames(container: InputContainer, wav: WavExtent | None, damage: Damage, seek: float) -> Iterator[av.AudioFrame]:
     """Decoded frames gathered into large ones, since work per frame is what makes Python slow."""
-    codec = container.streams.audio[0].codec_context
+    stream = container.streams.audio[0]
+    codec, tick = stream.codec_context, float(stream.time_base or 0)
+    wanted = (stream.start_time or 0) * tick + seek
+    if seek > _SEEK_LEAD_SECONDS:
+        with suppress(av.FFmpegError):  # a file that cannot seek is read from its start
+            container.seek(round((wanted - _SEEK_LEAD_SECONDS) / tick), stream=stream)
     fifo = av.AudioFifo()
     for packet in _packets(container, wav, damage):
         try:
@@ -81,6 +102,8 @@ def _frames(container: InputContainer, wav: WavExtent | None, damage: Damage) ->
             damage.bad_packets += 1
             continue
         for frame in frames:
+            if seek and frame.pts is not None and frame.pts * tick + frame.samples / frame.sample_rate / 2 < wanted:
+                continue
             frame.pts = None
             try:
                 fifo.write(frame)

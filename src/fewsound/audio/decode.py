@@ -16,16 +16,16 @@ _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 _LONGEST_OGG_PAGE = 65_307
 
 
-def decode_file(path: Path, channel: int | None = None) -> Iterator[Audio]:
-    """Yield a file's sound in blocks. The rate may change between blocks, as it can in a file."""
-    wav, cut_short = _inspect(path)
+def decode_file(path: Path, channel: int | None = None, seek: float = 0.0) -> Iterator[Audio]:
+    """Yield a file's sound in blocks, from about `seek` seconds on. The rate may change between blocks, as it can in a file."""
+    wav, cut_short = inspect_file(path)
     damage, downmix, seconds = Damage(cut_short), Downmix(), 0.0
     if wav and wav.pcm:
-        blocks = pcm_blocks(path, wav, wav.pcm)
+        blocks = pcm_blocks(path, wav, wav.pcm, seek)
     else:
         from fewsound.audio.containers import container_blocks
 
-        blocks = container_blocks(path, wav, damage)
+        blocks = container_blocks(path, wav, damage, seek)
     for stored, rate in blocks:
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise FewsoundError(f"{path}: its rate, {rate} Hz, is not from {LOWEST_RATE} to {HIGHEST_RATE:,} Hz")
@@ -42,7 +42,7 @@ def decode_file(path: Path, channel: int | None = None) -> Iterator[Audio]:
     damage.report(str(path), seconds)
 
 
-def _inspect(path: Path) -> tuple[WavExtent | None, bool]:
+def inspect_file(path: Path) -> tuple[WavExtent | None, bool]:
     """A file's extent if it is a WAV, and whether its structure shows that it was cut."""
     with naming_os_errors(path):
         status = path.stat()

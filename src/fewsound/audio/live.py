@@ -8,6 +8,7 @@ import av
 import numpy as np
 
 from fewsound.audio.channels import Downmix
+from fewsound.audio.containers import channels_of
 from fewsound.audio.samples import Audio, check_sample_rate, silence_invalid, to_float
 from fewsound.common.errors import FewsoundError, require_extra, warn
 
@@ -84,9 +85,8 @@ def piped(file: BinaryIO, sample_rate: int | None = None, channel: int | None = 
         ) as container:
             for packet in container.demux(container.streams.audio[:1]):
                 for frame in _decoded(packet):
-                    planes, heard = frame.to_ndarray(), True
-                    planes = planes if frame.format.is_planar else planes.reshape(frame.samples, -1).T
-                    yield _mono(planes, frame.sample_rate, channel, downmix)
+                    heard = True
+                    yield _mono(channels_of(frame), frame.sample_rate, channel, downmix)
     except av.FFmpegError as error:
         if heard:
             warn(f"standard input: the stream broke off ({error.strerror})")

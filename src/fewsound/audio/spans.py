@@ -4,8 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from fewsound.audio.samples import Audio, join
-from fewsound.audio.sources import Source, source_name, stream_audio
+from fewsound.audio.samples import Audio
 from fewsound.common.errors import FewsoundError, warn
 
 _ROUNDING_SECONDS = 0.25
@@ -62,8 +61,3 @@ class SpanReader:
         except FewsoundError as error:
             self._failure = error
             raise
-
-
-def read_span(source: Source, start: float, end: float, channel: int | None = None) -> Audio:
-    """At the source's own rate, and no further than it lasts."""
-    return join(SpanReader(stream_audio(source, None, channel), source_name(source)).read(start, end, slack=math.inf))

@@ -1,6 +1,6 @@
 """Made-up sounds, a new take on every call, for the demo and the tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +70,18 @@ def take(sound: str, rng: Rng) -> Audio:
     samples = SOUNDS[sound](np.arange(int(rng.uniform(1.2, 2) * SAMPLE_RATE)) / SAMPLE_RATE, rng)
     samples = samples / np.abs(samples).max() + rng.uniform(0.001, 0.004) * _noise(len(samples), 500, 4, rng)
     return Audio(samples * rng.uniform(0.2, 0.8))
+
+
+def scene(sounds: Sequence[str], rng: Rng) -> tuple[Audio, list[tuple[float, float, str]]]:
+    """The sounds in order, a second or two apart, over a low rumble; and each one's start and end."""
+    parts, events, position = [], [], 0
+    for sound in sounds:
+        gap, samples = np.zeros(int(rng.uniform(0.8, 2) * SAMPLE_RATE)), take(sound, rng).samples
+        parts += [gap, samples]
+        position += len(gap) + len(samples)
+        events.append(((position - len(samples)) / SAMPLE_RATE, position / SAMPLE_RATE, sound))
+    mixed = np.concatenate([*parts, np.zeros(SAMPLE_RATE)])
+    return Audio(mixed + 0.004 * _noise(len(mixed), 300, 4, rng)), events
 
 
 def write_demo_sounds(folder: Path, examples: int = 5, recordings: int = 2) -> dict[Path, str]:

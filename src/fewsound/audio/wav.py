@@ -34,6 +34,10 @@ class Pcm:
     channels: int
     sample_rate: int
 
+    @property
+    def width(self) -> int:
+        return self.channels * np.dtype(self.dtype).itemsize
+
 
 @dataclass(frozen=True)
 class WavExtent:
@@ -58,13 +62,14 @@ def wav_extent(file: BinaryIO, size: int) -> WavExtent | None:
     return WavExtent(pcm, start, _start_of_tags(file, start, size), header_is_right=False)
 
 
-def pcm_blocks(path: Path, extent: WavExtent, pcm: Pcm) -> Iterator[tuple[np.ndarray, int]]:
+def pcm_blocks(path: Path, extent: WavExtent, pcm: Pcm, seek: float) -> Iterator[tuple[np.ndarray, int]]:
     """Yield (channels, samples) arrays, each with its rate."""
-    width = pcm.channels * np.dtype(pcm.dtype).itemsize
+    width = pcm.width
+    start = extent.start + width * round(seek * pcm.sample_rate)
     step = width * min(BLOCK_SAMPLES, _MOST_BLOCK_BYTES // width)
     with naming_os_errors(path), path.open("rb") as file:
-        file.seek(extent.start)
-        for position in range(extent.start, extent.end, step):
+        file.seek(start)
+        for position in range(start, extent.end, step):
             data = file.read(min(step, extent.end - position))
             if count := len(data) // width:
                 yield np.frombuffer(data, pcm.dtype, count * pcm.channels).reshape(count, -1).T, pcm.sample_rate

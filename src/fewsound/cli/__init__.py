@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from fewsound import __version__
-from fewsound.cli import demo, detecting, enrolling, evaluating, predicting, training
+from fewsound.cli import demo, detecting, enrolling, evaluating, predicting, serving, training
 from fewsound.cli.console import NOTHING_DONE, say
 from fewsound.common.errors import FewsoundError, FewsoundWarning
 from fewsound.common.progress import show_progress
@@ -29,6 +29,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     predicting.predict,
     detecting.detect,
     detecting.listen,
+    serving.serve,
     enrolling.add,
     enrolling.remove,
     enrolling.info,

@@ -34,7 +34,7 @@ ModelOrExamples = Annotated[
 Threshold = Annotated[
     list[str] | None,
     Parameter(
-        help="From 0 to 1; by default 0.6. Higher gives fewer false alarms, lower fewer misses. "
+        help="From 0 to 1; by default 0.55. Higher gives fewer false alarms, lower fewer misses. "
         "`owl=0.8` sets one class."
     ),
 ]

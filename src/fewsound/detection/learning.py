@@ -17,7 +17,7 @@ from fewsound.encoders.base import FRAME_RATE
 
 _MOST_EXAMPLES, _MOST_UNMARKED, _MOST_RIVALS = 30, 600, 200
 _SHORTEST_MEMORY = 8 * FRAME_RATE
-_GATE_SHARE, _HIGHEST_GATE = 0.5, 0.75
+_GATE_SHARE, _HIGHEST_GATE = 0.55, 0.85
 
 
 @dataclass(frozen=True)

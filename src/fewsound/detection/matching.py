@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewsound.common.arrays import Floats, Ints, sigmoid
+from fewsound.common.arrays import Bools, Floats, Ints, sigmoid
 from fewsound.heads.rejection import DEFAULT_THRESHOLD
 
-_PRIOR = 0.02  # the ridge on the unmarked windows' covariance
+# Ridges on the unmarked windows' covariance. Under the small one, any window learned from scores near 0.
+_PRIOR, _LENIENT_PRIOR = 0.005, 0.3
 _ONE_EXAMPLE_SCORE = (0.6, 0.65)  # per view, what a new event is taken to score against the example's own 1
 _USUAL_SPREAD = 0.15
-_UNMARKED_EVENT_SCORE = 0.75
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.58, 0.8
+_SUSPECT_SCORE, _UNMARKED_EVENT_SCORE = 0.6, 0.85
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.76, 0.88
+_THRESHOLD_LIFT = 0.17  # the best of many windows scores higher than an example left out
 _FEWEST_UNMARKED = 20
 _OUTLINE_FRAMES = 15
-_BACKGROUND_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ class Matcher:
 
     def confidence(self, scores: Floats, background: float) -> Floats:
         """The default threshold on confidence falls at the threshold on scores, raised by a look-alike background."""
-        threshold = self.threshold + _BACKGROUND_WEIGHT * (1 - self.threshold) * min(max(background, 0), 1)
+        threshold = self.threshold + (1 - self.threshold) * min(max(background, 0), 1)
         return sigmoid(
             2.5 * (scores - threshold) / (1 - self.threshold) + np.log(DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD))
         )
 
 
-def _discriminant(examples: Floats, others: Floats, single: float) -> tuple[Floats, float, Floats]:
+def _discriminant(examples: Floats, others: Floats, single: float, prior: float) -> tuple[Floats, float, Floats]:
     """A direction and an offset, and what each example scores when left out.
 
     The direction is the examples' mean, with the directions in which other sounds vary shrunk. `examples` is
@@ -61,7 +62,7 @@ def _discriminant(examples: Floats, others: Floats, single: float) -> tuple[Floa
         (others - centre) / np.sqrt(np.float32(len(others) + _FEWEST_UNMARKED)),
         examples.mean(axis=1) - centre,
     )
-    ridge = spread @ spread.T + _PRIOR * np.eye(len(spread), dtype=np.float32)
+    ridge = spread @ spread.T + prior * np.eye(len(spread), dtype=np.float32)
     whitened = means - np.linalg.solve(ridge, spread @ means.T).T @ spread
     direction = whitened.mean(axis=0)
     if len(means) == 1:
@@ -84,8 +85,8 @@ def _hardest(scores: Floats, places: Ints) -> float:
     return float(np.sort(peaks)[-3:].mean())
 
 
-def _fit(examples: Sequence[Floats], unmarked: Unmarked, length: float) -> tuple[Matcher, Floats]:
-    fitted = [_discriminant(*own) for own in zip(examples, unmarked.views, _ONE_EXAMPLE_SCORE, strict=True)]
+def _fit(examples: Sequence[Floats], unmarked: Unmarked, length: float, prior: float) -> Matcher:
+    fitted = [_discriminant(*own, prior) for own in zip(examples, unmarked.views, _ONE_EXAMPLE_SCORE, strict=True)]
     doubts = [
         _spread(left_out) + 0.5 * max(0.2, _hardest(view @ direction - offset, unmarked.places))
         for (direction, offset, left_out), view in zip(fitted, unmarked.views, strict=True)
@@ -96,14 +97,17 @@ def _fit(examples: Sequence[Floats], unmarked: Unmarked, length: float) -> tuple
     directions = [np.float32(weight) * own[0] for weight, own in zip(weights, fitted, strict=True)]
     offset, left_out = float(weights @ [own[1] for own in fitted]), weights @ np.stack([own[2] for own in fitted])
     scores = Matcher(directions, offset, 0, fitted[0][:2])(unmarked.views)
-    threshold = (_hardest(scores, unmarked.places) + 1 - 0.5 * _spread(left_out)) / 2
-    return Matcher(
-        directions, offset, float(np.clip(threshold, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD)), fitted[0][:2]
-    ), scores
+    threshold = (_hardest(scores, unmarked.places) + 1 - 0.5 * _spread(left_out)) / 2 + _THRESHOLD_LIFT
+    return Matcher(directions, offset, float(np.clip(threshold, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD)), fitted[0][:2])
 
 
 def fit_matcher(examples: Sequence[Floats], unmarked: Unmarked, length: float) -> Matcher:
     """Unmarked audio that scores like the examples is taken for events that were left unmarked, and set aside."""
-    _, scores = _fit(examples, unmarked, length)
-    suspect = np.isin(unmarked.places, unmarked.places[(scores > _UNMARKED_EVENT_SCORE) & (unmarked.places > 0)])
-    return _fit(examples, unmarked[~suspect], length)[0]
+
+    def places_above(matcher: Matcher, score: float) -> Bools:
+        return np.isin(unmarked.places, unmarked.places[(matcher(unmarked.views) > score) & (unmarked.places > 0)])
+
+    suspect = places_above(_fit(examples, unmarked, length, _LENIENT_PRIOR), _SUSPECT_SCORE)
+    matcher = _fit(examples, unmarked[~suspect], length, _PRIOR)
+    guilty = suspect & places_above(matcher, _UNMARKED_EVENT_SCORE)
+    return matcher if (guilty == suspect).all() else _fit(examples, unmarked[~guilty], length, _PRIOR)

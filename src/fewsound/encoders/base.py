@@ -31,6 +31,7 @@ class Scale:
     sharpness: float  # the factor from cosines to log odds
     within: float  # the mean cosine between clips of one class
     between: float  # and between clips of different classes
+    cohesion: float = 1.0  # how much nearer than that a class's examples lie, since they often share a recording
 
     @classmethod
     def guessed(cls, between: float, within: float | None) -> "Scale":

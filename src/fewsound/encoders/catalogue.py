@@ -39,6 +39,11 @@ def _from_path(path: Path, kind: str | None) -> Encoder:
         from fewsound.encoders.onnx_file import OnnxEncoder
 
         return OnnxEncoder(path)
+    if path.suffix.lower() in (".pth", ".pt", ".safetensors"):
+        require_extra("train", "torch")
+        from fewsound.encoders.soundnet_file import SoundNetEncoder
+
+        return SoundNetEncoder(path)
     is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
     if is_folder and not (path / "config.json").exists():
         return _trained_encoder(Trained.read(path))
@@ -71,7 +76,7 @@ def load_encoder(encoder: EncoderLike = DEFAULT_ENCODER, kind: str | None = None
 
     Args:
         encoder: `whisper-tiny`, `whisper-base`, `whisper-small`, `builtin`, a folder written by `train`, an ONNX
-            file, or a `transformers` audio model by its hub name or folder.
+            file, a file of SoundNet's weights, or a `transformers` audio model by its hub name or folder.
         kind: `sounds`, `voices` or `words`. With no examples to decide from, None and `auto` mean `sounds`.
     """
     undecided = kind in (None, "auto") and isinstance(encoder, str) and encoder in SHIPPED

@@ -32,10 +32,10 @@ class Projection:
         return unit(standard - (standard @ directions.T * self.removed[:_QUICK_RANK]) @ directions)
 
     @classmethod
-    def fit(cls, features: Floats, labels: Ints, shrinkage: float, weights: Floats | float = 1.0) -> "Projection":
+    def standardising(cls, features: Floats, shrinkage: float, weights: Floats | float = 1.0) -> "Projection":
+        """One that does not whiten yet."""
         scale = (weights / (features.std(axis=0) + 1e-6)).astype(np.float32)
-        unfitted = cls(features.mean(axis=0), scale, scale[:0], scale[:0], np.array([shrinkage], np.float32))
-        return unfitted.refitted(features, labels)
+        return cls(features.mean(axis=0), scale, scale[None][:0], scale[:0], np.array([shrinkage], np.float32))
 
     def refitted(self, features: Floats, labels: Ints) -> "Projection":
         """Whiten by the within-class covariance, with `shrinkage` × its mean eigenvalue added to each.

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from fewsound.audio import SAMPLE_RATE, load_audio
 from fewsound.audio.encode import encode, levelled
-from fewsound.audio.spans import read_span
+from fewsound.audio.probing import read_span
 from fewsound.common.errors import FewsoundError
 from fewsound.common.files import atomic_write
 from fewsound.corpus import Clip

@@ -46,6 +46,7 @@ def _class_features(supports: Supports) -> Floats:
         1 / (1 + peers.sum()),
         np.log(min(len(counts), _MOST_CLASSES)),
         len(counts) == 1,
+        min(scale.cohesion, 2.5) - 1,
         min(scale.sharpness * (scale.within - scale.between), 20) / 10,
     ]
     return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)

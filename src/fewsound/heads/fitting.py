@@ -27,7 +27,8 @@ def fit_scale(clips: Sequence[Clip], vectors: Floats) -> Scale:
     cosine, target = np.concatenate(cosines), np.concatenate(truths) * (1 - _DOUBT) + _DOUBT / way
     candidates = np.geomspace(0.3, 30, 60) / (within - between)
     sharpness = max(candidates, key=lambda factor: (target * np.log(softmax(factor * cosine) + 1e-9)).sum())
-    return Scale(float(sharpness), within, between)
+    together = (task.supports.squared_mean_lengths.mean() * shot - 1) / (shot - 1) if shot > 1 else within
+    return Scale(float(sharpness), within, between, float(together - between) / (within - between))
 
 
 def scale_for(encoder: Encoder, vectors: Floats, labels: Sequence[str]) -> Scale:

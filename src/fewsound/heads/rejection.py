@@ -13,7 +13,7 @@ from fewsound.encoders import Encoder
 from fewsound.encoders.base import Scale
 from fewsound.heads.task import Task
 
-DEFAULT_THRESHOLD = 0.6
+DEFAULT_THRESHOLD = 0.55
 EVERY_CLASS = "*"
 Threshold = float | Mapping[str, float]
 

@@ -15,6 +15,7 @@ from fewsound.heads.whitening import whitened_means
 
 _MOST_IN_GRAM = 6_000
 _MOST_SAMPLED = 512
+_SUSPECT_LEAD = 0.4
 _MOST_IN_ONE_HOT = 1 << 14
 
 
@@ -86,9 +87,15 @@ class Supports:
 
     @cached_property
     def whitening(self) -> tuple[Floats, Floats]:
-        own = self.labels[self.sample]
-        peers = (own[:, None] == own).astype(np.float32)
-        deviation = np.eye(len(own), dtype=np.float32) - peers / peers.sum(axis=1)
+        """A support that lies far nearer another class is left out: it would shrink the very line between the two."""
+        own, rows = self.labels[self.sample], np.arange(len(self.sample))
+        sizes, to_classes = self.counts[own].astype(np.float32), self.sample_to_classes
+        to_peers = (to_classes[:, rows, own] * sizes - 1) / np.maximum(sizes - 1, 1)
+        to_rival = np.where(own[:, None] == np.arange(len(self.counts)), -1, to_classes).max(axis=-1)
+        trusted = (to_rival - to_peers < _SUSPECT_LEAD * (self.scale.within - self.scale.between)).astype(np.float32)
+        peers = (own[:, None] == own) * trusted[:, None]
+        averaging = peers / np.maximum(peers.sum(axis=-1, keepdims=True), 1)
+        deviation = trusted[:, :, None] * (np.eye(len(own), dtype=np.float32) - averaging)
         return whitened_means(*self._sampled, self.squared_mean_lengths, deviation, self.scale)
 
     def most_typical(self, quota: np.ndarray) -> Bools:

@@ -9,11 +9,10 @@ from fewsound.encoders.base import Scale
 from fewsound.heads.calibration import believe
 from fewsound.heads.task import Supports
 
-_CENTRING = 0.5
-_ROUNDS = 2
-_MOST_PER_CLASS = 5  # as in the triplet paper; it also keeps a lopsided pool from swamping a class
-_CAUTION = 2.0
-_PULL = 1.0
+_CENTRING = 0.4
+_MOST_PER_CLASS = 4  # keeps a lopsided pool from swamping a class
+_CAUTION = 4.0
+_PULL = 0.3  # what a pseudo-label counts for, beside an example
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,9 @@ def adapt(vectors: Floats, labels: Ints, pool: Floats, scale: Scale) -> Adaptati
     weights = known / (known.sum() + len(task.supports.counts))
     centre = _CENTRING * (weights @ pool + (1 - weights.sum()) * task.supports.mean_vectors[0].mean(axis=0))
     vectors, pool = unit(vectors - centre), unit(pool - centre)
-    start = moved = Supports.of(vectors, labels, scale)
-    for _ in range(_ROUNDS):
-        votes = softmax(scale.sharpness * moved.task(pool).to_prototypes[0]) * known[:, None]
-        votes[(-votes).argsort(axis=0).argsort(axis=0) >= _MOST_PER_CLASS] = 0
-        means, mass = start.mean_vectors[0], _PULL * votes.sum(axis=0)[:, None]
-        shifts = (_PULL * votes.T @ pool - mass * means) / (start.counts[:, None] + mass)
-        moved = Supports.of(unit(vectors + shifts[labels]).astype(np.float32), labels, scale)
-    return Adaptation(centre.astype(np.float32), moved.directions[0])
+    supports = Supports.of(vectors, labels, scale)
+    votes = softmax(scale.sharpness * supports.task(pool).to_prototypes[0]) * known[:, None] * _PULL
+    votes[(-votes).argsort(axis=0).argsort(axis=0) >= _MOST_PER_CLASS] = 0
+    mass = votes.sum(axis=0)[:, None]
+    shifts = (votes.T @ pool - mass * supports.mean_vectors[0]) / (supports.counts[:, None] + mass)
+    return Adaptation(centre.astype(np.float32), unit(vectors + shifts[labels]).astype(np.float32))

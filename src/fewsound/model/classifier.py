@@ -56,13 +56,19 @@ class Classifier:
             adaptation = adapt(vectors[self.rows], numbers[self.rows], pool, scale)
             self._adapted = adaptation, Supports.of(adaptation.supports, numbers[self.rows], scale)
 
-    def answers(self, queries: Floats) -> tuple[Task, Answers]:
-        task, adapted = self.supports.task(queries), None
-        if self._adapted:
-            adapted = self._adapted[1].task(self._adapted[0](queries))
-        return adapted or task, answer(
-            self.head, task, nearness_to_others(queries, self.encoder, self.supports.scale, self._others), adapted
+    def answers(
+        self, queries: Floats, cosines: Floats | None = None, others: Floats | None = None
+    ) -> tuple[Task, Answers]:
+        """A caller that has the queries' `cosines` to the supports, and their nearness to `others`, may pass them."""
+        task = (
+            self.supports.task(queries)
+            if cosines is None
+            else Task(self.supports, cosines[None], lambda: queries[None])
         )
+        if others is None:
+            others = nearness_to_others(queries, self.encoder, self.supports.scale, self._others)
+        adapted = self._adapted[1].task(self._adapted[0](queries)) if self._adapted else None
+        return adapted or task, answer(self.head, task, others, adapted)
 
     def predict(self, paths: Sequence[str | None], queries: Floats, asking: Asking) -> list[Prediction]:
         task, answers = self.answers(queries)

@@ -58,7 +58,7 @@ def enroll(
     opened, chosen = open_pair(encoder, kind, head)
     if slowdown is not None:
         check_count("slowdown", slowdown, 1, MOST_SLOWDOWN)
-    opened = opened.slowed(slowdown or choose_slowdown(clips, opened.sample_rate, channel))
+    opened = opened.slowed(slowdown) if slowdown else slowed_for(opened, clips, channel)
     gathered = gather_examples(clips, opened, channel, workers, strict=isinstance(examples, Mapping))
     model = assemble(opened, chosen, gathered.examples, gathered.vectors)
     model.skipped, model.thresholds = gathered.skipped, thresholds
@@ -66,6 +66,10 @@ def enroll(
         model.unlabelled = _unlabelled_vectors(sources, model, channel, workers)
         model.set_examples(model.examples, model.vectors)
     return model
+
+
+def slowed_for(encoder: Encoder, clips: Sequence[Clip], channel: int | None) -> Encoder:
+    return encoder.slowed(choose_slowdown(clips, encoder.sample_rate, channel))
 
 
 def _unlabelled_vectors(sources: Sequence[Source], model: Model, channel: int | None, workers: int | None) -> Floats:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -38,8 +38,12 @@ class Event:
 
     @classmethod
     def of(cls, found: Found, path: str | None = None, began: datetime | None = None) -> "Event":
-        time = (began + timedelta(seconds=found.start)).isoformat(timespec="milliseconds") if began else None
-        return cls(path, round(found.start, 4), round(found.end, 4), found.label, round(found.confidence, 4), time)
+        event = cls(None, round(found.start, 4), round(found.end, 4), found.label, round(found.confidence, 4))
+        return event.in_file(path, began)
+
+    def in_file(self, path: str | None, began: datetime | None) -> "Event":
+        time = (began + timedelta(seconds=self.start)).isoformat(timespec="milliseconds") if began else None
+        return replace(self, path=path, time=time)
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,9 +83,18 @@ def _contexts(clips: Sequence[Clip]) -> dict[Clip, tuple[float, float]]:
 
 
 def gather_examples(
-    clips: Sequence[Clip], encoder: Encoder, channel: int | None, workers: int | None, *, strict: bool
+    clips: Sequence[Clip],
+    encoder: Encoder,
+    channel: int | None,
+    workers: int | None,
+    *,
+    strict: bool,
+    vector: Floats | None = None,
 ) -> Gathered:
-    """Store and embed clips. Unless `strict`, an unusable one is skipped while its class has others."""
+    """Store and embed clips. Unless `strict`, an unusable one is skipped while its class has others.
+
+    `vector`, for a single clip that has one already, spares embedding it again.
+    """
     if len(clips) > MOST_EXAMPLES:
         raise FewsoundError(f"{len(clips):,} examples are more than a model holds ({MOST_EXAMPLES:,})")
     shelf, context = Shelf(), _contexts(clips)
@@ -99,10 +108,10 @@ def gather_examples(
         )
         if example.seconds <= 0:
             raise FewsoundError(f"{clip.name}: starts after the end of the audio ({offset + recording.seconds:.2f} s)")
-        vector = encoder.embed_stream(example.blocks())
-        if not vector.any() and clip.label != OTHER:
+        own = encoder.embed_stream(example.blocks()) if vector is None else vector
+        if not own.any() and clip.label != OTHER:
             raise FewsoundError(f"{clip.name}: is silent, so it cannot be an example of {clip.label!r}")
-        return example, vector
+        return example, own
 
     results = map_files(
         lambda part: read_clips(gather, part, channel, context.__getitem__), clips, "Enrolling", workers

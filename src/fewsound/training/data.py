@@ -108,18 +108,16 @@ class Batches:
     def __init__(self, labelled: Features, pool: Pool | None, settings: Settings) -> None:
         assert settings.way and settings.shot and settings.queries
         self.features, self._pool, self._settings = labelled, pool, settings
-        self._sampler = EpisodeSampler(
-            labelled.clips,
-            settings.way,
-            settings.shot,
-            settings.queries,
-            ignore_groups=settings.ignore_groups,
-            training=True,
-        )
+        sizes = settings.way, settings.shot, settings.queries
+        self._folds = [
+            (own, EpisodeSampler(own.clips, *sizes, ignore_groups=settings.ignore_groups, training=True))
+            for own in labelled.by_fold()
+        ]
 
     def __call__(self, step: int) -> Batch:
         settings, rng = self._settings, np.random.default_rng([self._settings.seed, step])
-        episodes = self._sampler.sample(settings.batch or 1, rng)
+        features, sampler = self._folds[rng.integers(len(self._folds)) if len(self._folds) > 1 else 0]
+        episodes = sampler.sample(settings.batch or 1, rng)
         count, way, shot = episodes.supports.shape
         supports = episodes.supports.reshape(count, -1)
         labels: Ints = np.tile(np.arange(way).repeat(shot), (count, 1))
@@ -132,10 +130,10 @@ class Batches:
         else:
             queries, truth = episodes.queries[episodes.real_queries][None], episodes.real_queries.nonzero()[1][None]
         chosen = np.hstack([supports, queries])
-        copies = rng.integers(self.features.rows.shape[1], size=chosen.shape)
-        inputs = self.features.inputs[self.features.rows[chosen, copies]]
+        copies = rng.integers(features.rows.shape[1], size=chosen.shape)
+        inputs = features.inputs[features.rows[chosen, copies]]
         if self._pool and step > settings.warmup:
-            classes = [self._sampler.labels[number] for number in episodes.classes[0]]
+            classes = [sampler.labels[number] for number in episodes.classes[0]]
             if extra := self._pool.draw(classes, settings.unlabeled_per_class, rng):
                 inputs = np.concatenate([inputs, np.stack(extra)[None]], axis=1)
         return Batch(inputs, labels, truth)

@@ -57,9 +57,18 @@ class Features:
     clips: list[Clip]
     rows: np.ndarray
     inputs: np.ndarray
+    folds: np.ndarray | None = None  # where set, only clips of one fold may meet in an episode
 
     def subset(self, indices: Sequence[int] | np.ndarray) -> "Features":
-        return Features([self.clips[index] for index in indices], self.rows[indices], self.inputs)
+        folds = None if self.folds is None else self.folds[indices]
+        return Features([self.clips[index] for index in indices], self.rows[indices], self.inputs, folds)
+
+    def by_fold(self) -> list["Features"]:
+        return (
+            [self]
+            if self.folds is None
+            else [self.subset(np.flatnonzero(self.folds == n)) for n in np.unique(self.folds)]
+        )
 
     def clean(self) -> np.ndarray:
         return self.inputs[self.rows[:, 0]]

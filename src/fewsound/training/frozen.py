@@ -1,6 +1,6 @@
 """The frozen encoder under an adapter or a learned head."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -36,20 +36,33 @@ def needs_cross_fitting(encoder: Encoder, settings: Settings, clips: Sequence[Cl
     """A projection makes the classes it was fitted on look too easy, and a head would learn to trust that."""
     labels = {clip.label for clip in clips}
     seen = len(labels & encoder.fitted_classes)
-    return isinstance(encoder, OneKind) and settings.network == "none" and seen >= max(2 * CROSS_FOLDS, len(labels) / 2)
+    return settings.network == "none" and seen >= max(7 * CROSS_FOLDS, len(labels) / 2)
 
 
-def cross_fitted(projection: Projection, features: Floats, labels: Ints) -> Floats:
-    """Each class's vectors, through the projection as refitted without that class."""
-    folds = np.random.default_rng(0).permutation(labels.max() + 1)[labels] % CROSS_FOLDS
+def cross_fitted(projection: Projection, features: Floats, labels: Ints, folds: Ints) -> Floats:
+    """Each fold's vectors, through the projection as refitted without that fold's classes.
+
+    Only vectors of one fold may be compared: each fold's projection has shrunk what the other folds' classes share.
+    """
     vectors = np.empty(features.shape, np.float32)
-    for fold in range(CROSS_FOLDS):
+    for fold in np.unique(folds):
         refitted = projection.refitted(features[folds != fold], labels[folds != fold])
         vectors[folds == fold] = refitted(features[folds == fold])
     return vectors
 
 
-def cross_fit(encoder: OneKind, raw: Features) -> Features:
-    labels = np.unique([clip.label for clip in raw.clips], return_inverse=True)[1].repeat(raw.rows.shape[1])
-    vectors = cross_fitted(encoder.projection, raw.inputs[raw.rows.ravel()], labels)
-    return Features(raw.clips, np.arange(len(vectors)).reshape(raw.rows.shape), vectors)
+def deal_folds(labels: Ints) -> Ints:
+    names, numbers = np.unique(labels, return_inverse=True)
+    return np.random.default_rng(0).permutation(len(names))[numbers] % CROSS_FOLDS
+
+
+def cross_fit(encoder: OneKind, raw: Features, validation: Collection[str]) -> Features:
+    """The validation classes are a fold of their own."""
+    labels = np.unique([clip.label for clip in raw.clips], return_inverse=True)[1]
+    training = np.array([clip.label not in validation for clip in raw.clips])
+    folds, copies = np.full(len(labels), CROSS_FOLDS), raw.rows.shape[1]
+    folds[training] = deal_folds(labels[training])
+    vectors = cross_fitted(
+        encoder.projection, raw.inputs[raw.rows.ravel()], labels.repeat(copies), folds.repeat(copies)
+    )
+    return Features(raw.clips, np.arange(len(vectors)).reshape(raw.rows.shape), vectors, folds)

@@ -8,6 +8,10 @@ from torch import Tensor, nn
 
 from fewsound.common.arrays import Floats
 from fewsound.common.files import as_path
+from fewsound.encoders.networks.base import Embedder, Frozen
+from fewsound.encoders.networks.pretrained import load_pretrained
+from fewsound.encoders.networks.soundnet import SoundNet
+from fewsound.encoders.networks.vggish import VGGish
 from fewsound.training.data import Batch
 from fewsound.training.methods.base import Episode, Method
 from fewsound.training.methods.etm import EpisodicTripletMining
@@ -18,11 +22,7 @@ from fewsound.training.methods.pseudo_labels import with_pseudo_labels
 from fewsound.training.methods.relation import Relation
 from fewsound.training.methods.triplet import AllTriplets
 from fewsound.training.networks.adapter import Adapter
-from fewsound.training.networks.base import Embedder, Frozen
 from fewsound.training.networks.conv_attention import ConvAttention
-from fewsound.training.networks.pretrained import load_pretrained
-from fewsound.training.networks.soundnet import SoundNet
-from fewsound.training.networks.vggish import VGGish
 from fewsound.training.settings import Settings
 
 _METHODS: dict[str, type[Method]] = {

@@ -37,11 +37,11 @@ class Supply:
         compute = partial(
             compute_features, folder=folder, segment=settings.segment, channel=settings.channel, copies=settings.augment
         )
-        if isinstance(self.base, OneKind) and needs_cross_fitting(self.base, settings, used):
-            raw = compute(used, Extractor.of_encoder(self.base.unprojected()), speeds=settings.speeds)
-            self.features = cross_fit(self.base, raw)
-        else:
-            self.features = compute(used, extractor, speeds=settings.speeds)
+        crossing = self.base if isinstance(self.base, OneKind) else None
+        self._crossing = crossing = crossing if crossing and needs_cross_fitting(crossing, settings, used) else None
+        self.features = compute(
+            used, Extractor.of_encoder(crossing.unprojected()) if crossing else extractor, speeds=settings.speeds
+        )
         self._unlabelled = [compute(self._unlabelled_clips(), extractor)] if settings.unlabeled else []
 
     def _unlabelled_clips(self) -> list[Clip]:
@@ -53,9 +53,10 @@ class Supply:
     def fold(self, number: int) -> Material:
         settings = self._settings
         training, validation = ({clip.label for clip in part} for part in split_classes(self._clips, settings, number))
-        labels = [clip.label for clip in self.features.clips]
+        features = cross_fit(self._crossing, self.features, validation) if self._crossing else self.features
+        labels = [clip.label for clip in features.clips]
         own = [n for n, label in enumerate(labels) if label in training or label.rpartition(SPEED_MARK)[0] in training]
-        labelled, hidden = hide_labels(self.features.subset(own), settings.labeled_fraction, settings.seed)
+        labelled, hidden = hide_labels(features.subset(own), settings.labeled_fraction, settings.seed)
         settings = sized_for(settings, labelled)
         labelled = without_small_classes(labelled, (settings.shot or 1) + 1)
         if not self._settings.way:
@@ -63,5 +64,5 @@ class Supply:
         if settings.semi == "weak" and self._unlabelled and not {c.label for c in self._unlabelled[0].clips} & training:
             raise FewsoundError(f"{settings.unlabeled}: --semi weak needs folders named after the training classes")
         pool = None if settings.semi == "off" else Pool([hidden, *self._unlabelled], settings.semi == "weak")
-        held_out = self.features.subset([n for n, label in enumerate(labels) if label in validation])
+        held_out = features.subset([n for n, label in enumerate(labels) if label in validation])
         return Material(settings, Batches(labelled, pool, settings), without_small_classes(held_out, 2))

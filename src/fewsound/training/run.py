@@ -13,6 +13,7 @@ from fewsound.common.files import atomic_write
 from fewsound.common.progress import note
 from fewsound.common.trained import BASE, ENCODER, HEAD, digest
 from fewsound.corpus import Clip
+from fewsound.encoders.networks.base import Frozen
 from fewsound.heads.fitting import fit_scale
 from fewsound.training.curves import write_curves, write_metrics
 from fewsound.training.exporting import export
@@ -20,7 +21,6 @@ from fewsound.training.folder import CHECKPOINTS, WEIGHTS, TrainingResult, write
 from fewsound.training.learner import Learner
 from fewsound.training.loop import Metrics, State, run_loop, snapshot
 from fewsound.training.material import Material, Supply
-from fewsound.training.networks.base import Frozen
 from fewsound.training.settings import Settings
 from fewsound.training.validation import Validator, own_head
 
@@ -60,7 +60,7 @@ def _train_fold(supply: Supply, number: int, folder: Path, device: torch.device)
         learner.network.prepare(vectors, torch.tensor([numbers[clip.label] for clip in labelled.clips]))
         learner.method.prepare(vectors)
     held_out = Validator(material.validation, settings)
-    validators = {"train": Validator(labelled, settings, held_out.classes), "validation": held_out}
+    validators = {"train": Validator(labelled.by_fold()[0], settings, held_out.classes), "validation": held_out}
 
     def validate(learner: Learner) -> Metrics:
         scores = {part: asdict(validator(learner)) for part, validator in validators.items()}

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from fewsound.encoders.networks.base import Embedder
 from fewsound.encoders.projection import within_class_directions
-from fewsound.training.networks.base import Embedder
 
 _RANK = 128
 _PACE = 20.0  # gains must move by about 1, where Adam's steps are 0.001

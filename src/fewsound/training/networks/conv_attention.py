@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from fewsound.training.networks.base import Embedder, output_norm
+from fewsound.encoders.networks.base import Embedder, output_norm
 
 BANDS, WIDTH, HEADS = 64, 128, 4
 

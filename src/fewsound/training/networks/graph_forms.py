@@ -22,7 +22,7 @@ class PaperForm(nn.Module):
         width = dimensions if dimensions <= _WIDEST else _REDUCED
         self.register_buffer("centre", torch.zeros(dimensions))
         self.register_buffer("basis", torch.eye(dimensions, width) * width**0.5)
-        self.graph = GraphNetwork(width, attention)
+        self.network = GraphNetwork(width, attention)
 
     def prepare(self, vectors: Tensor) -> None:
         self.centre.copy_(vectors.mean(dim=0))
@@ -32,7 +32,7 @@ class PaperForm(nn.Module):
         self.basis /= ((vectors - self.centre) @ self.basis).std()
 
     def forward(self, nodes: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
-        return self.graph((nodes - self.centre) @ self.basis, members)
+        return self.network((nodes - self.centre) @ self.basis, members)
 
 
 class RelativeForm(nn.Module):
@@ -44,8 +44,8 @@ class RelativeForm(nn.Module):
 
     def __init__(self, attention: str) -> None:
         super().__init__()
-        self.graph = GraphNetwork(SLOTS + 5, attention, edge_values=True, keep_scale=True)
-        last_layers = [self.graph.output, *([self.graph.attention[-1]] if self.graph.attention else [])]
+        self.network = GraphNetwork(SLOTS + 5, attention, edge_values=True, keep_scale=True)
+        last_layers = [self.network.output, *([self.network.attention[-1]] if self.network.attention else [])]
         for layer in last_layers:
             for parameter in layer.parameters():
                 nn.init.zeros_(parameter)
@@ -54,7 +54,7 @@ class RelativeForm(nn.Module):
         """`nodes` holds the cosines (G, N, N) between all nodes."""
         with torch.autocast(nodes.device.type, enabled=False):
             features, edges = _relations(nodes, members, sharpness)
-        return self.graph(features, members, edges)
+        return self.network(features, members, edges)
 
 
 def _relations(cosines: Tensor, members: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from fewsound.training.networks.base import Embedder, output_norm
+from fewsound.encoders.networks.base import Embedder, output_norm
 
 PATCH_FRAMES, BANDS = 96, 64
 _STAGES = ((64,), (128,), (256, 256), (512, 512))

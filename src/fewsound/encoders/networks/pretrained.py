@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fewsound.common.errors import FewsoundError, naming_os_errors
-from fewsound.training.networks.soundnet import SoundNet, soundnet_names
+from fewsound.encoders.networks.soundnet import SoundNet, soundnet_names
 
 
 def load_pretrained(network: nn.Module, path: Path) -> None:

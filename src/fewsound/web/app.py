@@ -1,0 +1,96 @@
+"""The application: the calls for other programs, the page's own calls, and the page."""
+
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, FastAPI, Query, Request, UploadFile
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
+
+from fewsound import __version__
+from fewsound.common.errors import FewsoundError
+from fewsound.common.parallel import worker_count
+from fewsound.model import Event, Model, Prediction
+from fewsound.model.events import recording_time
+from fewsound.web.browsing import browsing_routes
+from fewsound.web.editing import editing_routes
+from fewsound.web.guard import Guard
+from fewsound.web.store import Store
+from fewsound.web.uploads import MOST_SECONDS, received
+from fewsound.web.workspace import Workspace
+
+Threshold = Annotated[
+    float | None, Query(ge=0, le=1, description="Higher gives fewer false alarms, lower fewer misses.")
+]
+Channel = Annotated[int | None, Query(ge=1, description="One channel, counting from 1, in place of the mix.")]
+
+
+class Health(BaseModel):
+    status: str
+    version: str
+    classes: list[str]
+
+
+def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from the internet.
+    app = FastAPI(title="fewsound", version=__version__, docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, token=token)
+
+    @app.exception_handler(FewsoundError)
+    @app.exception_handler(LookupError)
+    def refuse(_: Request, error: Exception) -> JSONResponse:
+        return JSONResponse(
+            {"detail": str(error).encode(errors="replace").decode()}, 422 if isinstance(error, FewsoundError) else 404
+        )
+
+    for routes in (_labelling_routes(workspace.store), editing_routes(workspace), browsing_routes(workspace)):
+        app.include_router(routes, prefix="/api")
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app
+
+
+def _labelling_routes(store: Store) -> APIRouter:
+    routes, cores = APIRouter(tags=["labelling"]), threading.Semaphore(worker_count(None) + 1)
+
+    def model() -> Model:
+        if (current := store.model) is None:
+            raise FewsoundError("there is no model yet; add an example first")
+        return current
+
+    @routes.get("/health")
+    def health() -> Health:
+        """Whether the server is up, and which classes it knows."""
+        return Health(status="ok", version=__version__, classes=current.classes if (current := store.model) else [])
+
+    @routes.post("/predict")
+    def predict(
+        file: list[UploadFile],
+        closed_set: bool = False,
+        explain: bool = False,
+        threshold: Threshold = None,
+        channel: Channel = None,
+    ) -> list[Prediction]:
+        """Label each file. One that cannot be read has the status `error`, and the others go on."""
+        with received(file, MOST_SECONDS) as uploads, cores:
+            found = model().predict(
+                uploads.paths, closed_set=closed_set, explain=explain, threshold=threshold, channel=channel, workers=1
+            )
+        return [
+            replace(own, path=name, error=own.error and uploads.named(own.error))
+            for own, name in zip(found, uploads.names, strict=True)
+        ]
+
+    @routes.post("/detect")
+    def detect(file: list[UploadFile], threshold: Threshold = None, channel: Channel = None) -> list[Event]:
+        """Find the classes in each file."""
+        with received(file, MOST_SECONDS) as uploads, cores:
+            return [
+                event.in_file(name, recording_time(name))
+                for path, name in zip(uploads.paths, uploads.names, strict=True)
+                for event in model().detect(path, threshold=threshold, channel=channel)
+            ]
+
+    return routes

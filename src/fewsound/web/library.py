@@ -1,0 +1,109 @@
+"""The folder under review, embedded once in the background."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fewsound.audio import Audio, stream_audio
+from fewsound.audio.probing import seconds_of
+from fewsound.audio.scan import scan_folder
+from fewsound.common.arrays import Floats
+from fewsound.common.errors import FewsoundError
+from fewsound.common.parallel import ordered_map, worker_count
+from fewsound.common.trained import digest
+from fewsound.encoders import Encoder
+
+MOST_FILES = 100_000
+LONGEST_CLIP_SECONDS = 30.0
+
+
+def name_id(*parts: object) -> str:
+    return digest(repr(parts).encode())[:16]
+
+
+@dataclass
+class File:
+    """`seconds` is None until it has been read. One longer than a clip is a recording, to search."""
+
+    id: str
+    path: Path
+    name: str
+    seconds: float | None = None
+    error: str | None = None
+
+    @property
+    def is_long(self) -> bool:
+        return (self.seconds or 0) > LONGEST_CLIP_SECONDS
+
+
+class Library:
+    def __init__(self, folder: Path | None, channel: int | None) -> None:
+        if folder is not None and not folder.is_dir():
+            raise FewsoundError(f"{folder}: is not a folder")
+        self._root, self.channel = folder and folder.resolve(), channel
+        self.files: list[File] = []
+        for path in scan_folder(self._root) if self._root else ():
+            if self._root and path.resolve().is_relative_to(self._root):  # links that lead out are not served
+                name = path.relative_to(self._root).as_posix()
+                self.files.append(File(name_id(name), path, name.encode(errors="replace").decode()))
+            if len(self.files) > MOST_FILES:
+                raise FewsoundError(f"{folder}: holds over {MOST_FILES:,} files; review a part of it")
+        self.rows = {file.id: row for row, file in enumerate(self.files)}
+        self._work: Embedding | None = None
+
+    def file(self, id: str) -> File:
+        file = self.files[self.rows[id]] if id in self.rows else None
+        if file is None or self._root is None or not file.path.resolve().is_relative_to(self._root):
+            raise LookupError("there is no such file")
+        return file
+
+    def embedding(self, encoder: Encoder) -> "Embedding":
+        """Starts the work, unless it is done or under way for this encoder."""
+        if self._work is None or self._work.encoder.fingerprint != encoder.fingerprint:
+            self.close()
+            self._work = Embedding(self, encoder)
+        return self._work
+
+    def close(self) -> None:
+        if self._work:
+            self._work.stop()
+
+
+class Embedding:
+    """The first `done` rows of `vectors` are final. Those of recordings, silence and bad files are zero."""
+
+    def __init__(self, library: Library, encoder: Encoder) -> None:
+        self.encoder, self._library, self.done = encoder, library, 0
+        self.vectors = np.zeros((len(library.files), encoder.dimensions), np.float32)
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        for row, vector in enumerate(ordered_map(self._embed, self._library.files, worker_count(None))):
+            if self._stopping.is_set():
+                return
+            self.vectors[row], self.done = vector, row + 1
+
+    def _embed(self, file: File) -> Floats | float:
+        try:
+            blocks, seconds = list[Audio](), 0.0
+            for block in stream_audio(file.path, None, self._library.channel):
+                blocks.append(block)
+                if (seconds := seconds + block.seconds) > LONGEST_CLIP_SECONDS:
+                    file.seconds = max(seconds, seconds_of(file.path))
+                    return 0.0
+            file.seconds = seconds
+            return self.encoder.embed_stream(blocks)
+        except FewsoundError as error:
+            file.error = str(error).encode(errors="replace").decode()
+            return 0.0
+
+    def wait(self) -> None:
+        self._thread.join()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()

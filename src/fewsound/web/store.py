@@ -1,0 +1,215 @@
+"""The model behind the page. Each change is on disk before it is acknowledged, and can be undone by itself."""
+
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from fewsound.common.arrays import Floats
+from fewsound.common.errors import FewsoundError
+from fewsound.common.files import exclusive
+from fewsound.corpus import OTHER, Clip
+from fewsound.encoders import SHIPPED, Encoder, load_encoder, open_encoder
+from fewsound.heads import open_pair
+from fewsound.model import Model, load
+from fewsound.model.enrolment import assemble, slowed_for
+from fewsound.model.examples import Example, embed_examples, gather_examples
+from fewsound.web.library import name_id
+
+_MOST_UNDONE = 200
+_MOST_FOR_CHOOSING_KIND = 15
+
+
+def example_id(example: Example) -> str:
+    return name_id(
+        example.path,
+        example.start,
+        example.end,
+        example.recording.samples,
+        example.recording.exponents,
+        example.recording.parts[0].size,
+    )
+
+
+@dataclass(frozen=True)
+class _Change:
+    added: Sequence[Example] = ()
+    removed: Sequence[Example] = ()
+    renamed: tuple[str, str] | None = None
+    thresholds: dict[str, float] = field(default_factory=dict)
+
+
+class Store:
+    """`model` is None until there is an example. It is replaced, never changed, so readers need no lock."""
+
+    def __init__(
+        self, path: Path, encoder: str | None, kind: str | None, head: str | None, channel: int | None
+    ) -> None:
+        self.path, self._channel = path, channel
+        self._lock = threading.RLock()
+        self._changes: dict[str, _Change] = {}
+        self._stamp: object = None
+        self._model: Model | None = None
+        self.empty_classes: list[str] = []
+        self.version = 0
+        if path.exists() and (encoder or kind or head):
+            raise FewsoundError(
+                f"{path}: already has its encoder, kind and head; they can be given only for a new model"
+            )
+        self._choosing_kind = (
+            not path.exists() and kind in (None, "auto") and (encoder is None or encoder in SHIPPED) and not head
+        )
+        if self.model is None:
+            self._first = open_pair(encoder, "sounds" if self._choosing_kind else kind or "auto", head)
+            self._first = (
+                load_encoder(self._first[0].name) if self._first[0].kind == "auto" else self._first[0],
+                self._first[1],
+            )
+
+    @property
+    def model(self) -> Model | None:
+        """As it is on disk: the command line, or another server, may have changed it."""
+        if self._file_stamp() != self._stamp:
+            with self._lock:
+                if (stamp := self._file_stamp()) != self._stamp:
+                    self._model = load(self.path) if stamp else self._model
+                    self._stamp, self.version = stamp, self.version + 1
+        return self._model
+
+    @property
+    def encoder(self) -> Encoder:
+        return model.encoder if (model := self.model) else self._first[0]
+
+    def _file_stamp(self) -> object:
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    @contextmanager
+    def _editing(self) -> Iterator[Sequence[Example]]:
+        with self._lock, exclusive(self.path):
+            yield model.examples if (model := self.model) else ()
+
+    def _save(self, model: Model) -> None:
+        model.save(self.path, overwrite=True)
+        self._model, self._stamp, self.version = model, self._file_stamp(), self.version + 1
+        self.empty_classes = [label for label in self.empty_classes if label not in model.classes]
+
+    def _apply(self, change: _Change, vectors: Floats | None = None) -> str:
+        """Returns the key that undoes it. `vectors` are those of the added examples, where they are at hand."""
+        model = self._model
+        examples = list(model.examples) if model else []
+        gone = {(example_id(own), own.label) for own in change.removed}
+        kept = [row for row, own in enumerate(examples) if (example_id(own), own.label) not in gone]
+        rows = [model.vectors[kept]] if model else []
+        if change.added:
+            rows.append(embed_examples(change.added, self.encoder) if vectors is None else vectors)
+        examples = [examples[row] for row in kept] + list(change.added)
+        if {own.label for own in examples} <= {OTHER}:
+            raise FewsoundError("a model needs at least one example of a class")
+        if change.renamed:
+            examples = [
+                replace(own, label=change.renamed[1]) if own.label == change.renamed[0] else own for own in examples
+            ]
+        changed = copy(model) if model else Model(*self._first, examples, np.concatenate(rows))
+        changed.thresholds = changed.thresholds | change.thresholds
+        if change.renamed and change.renamed[0] in changed.thresholds:
+            changed.thresholds[change.renamed[1]] = changed.thresholds[change.renamed[0]]
+        changed.set_examples(examples, np.concatenate(rows))
+        self._save(changed)
+        undoing = _Change(
+            change.removed, change.added, change.renamed and change.renamed[::-1], model.thresholds if model else {}
+        )
+        self._changes = dict([*self._changes.items(), (key := secrets.token_hex(8), undoing)][-_MOST_UNDONE:])
+        return key
+
+    def add(
+        self,
+        clips: Sequence[Clip],
+        names: Sequence[str] | None = None,
+        vector: Callable[[Encoder], Floats | None] | None = None,
+    ) -> str:
+        """A clip that is already an example takes the new label. `vector` spares embedding a single clip again."""
+        with self._editing() as examples:
+            if not examples:
+                self._first = slowed_for(self._first[0], clips, self._channel), self._first[1]
+            known = vector(self.encoder) if vector else None
+            new = gather_examples(clips, self.encoder, self._channel, 1, strict=True, vector=known)
+            added = (
+                [replace(own, path=name) for own, name in zip(new.examples, names, strict=True)]
+                if names
+                else new.examples
+            )
+            ids = set(map(example_id, added))
+            key = self._apply(_Change(added, [own for own in examples if example_id(own) in ids]), new.vectors)
+            if self._choosing_kind and known is None and len(examples) < _MOST_FOR_CHOOSING_KIND:
+                self._rebuild("auto")
+            return key
+
+    def remove(self, chosen: Callable[[Example], bool]) -> str:
+        with self._editing() as examples:
+            if not (removed := list(filter(chosen, examples))):
+                raise LookupError("there is no such class or example; another window may have removed it")
+            return self._apply(_Change(removed=removed))
+
+    def rename(self, old: str, new: str) -> str | None:
+        with self._editing() as examples:
+            labels = {own.label for own in examples}
+            if new in (*labels, *self.empty_classes, OTHER) or old == OTHER:
+                raise FewsoundError(f"there is already a class {new!r}")
+            if old not in (*labels, *self.empty_classes):
+                raise LookupError(f"there is no class {old!r}; another window may have changed it")
+            self.empty_classes = [new if label == old else label for label in self.empty_classes]
+            self.version += 1
+            return self._apply(_Change(renamed=(old, new))) if old in labels else None
+
+    def set_empty_class(self, label: str, wanted: bool) -> None:
+        """A class without examples lives only as long as the server."""
+        with self._editing() as examples:
+            others = [own for own in self.empty_classes if own != label]
+            self.empty_classes = others + [label] * (wanted and label not in (OTHER, *(own.label for own in examples)))
+            self.version += 1
+
+    def undo(self, key: str) -> None:
+        with self._editing() as examples:
+            if key not in self._changes:
+                raise LookupError("that change can no longer be undone")
+            change, present = self._changes[key], {example_id(own): own for own in examples}
+            if change.renamed and any(own.label == change.renamed[1] for own in examples):
+                raise FewsoundError(f"there is now another class {change.renamed[1]!r}")
+            # Where a later change relabelled one of its examples, that later answer stands.
+            leaving = {
+                example_id(own)
+                for own in change.removed
+                if (now := present.get(example_id(own))) and now.label == own.label
+            }
+            back = [own for own in change.added if example_id(own) in leaving or example_id(own) not in present]
+            self._apply(replace(change, added=back))
+            del self._changes[key]
+
+    def set_kind(self, kind: str) -> None:
+        with self._editing() as examples:
+            if self.encoder.name not in SHIPPED:
+                raise FewsoundError("this model's encoder has no kinds")
+            self._choosing_kind = False
+            if examples:
+                self._rebuild(kind)
+            else:
+                self._first, self.version = (load_encoder(self.encoder.name, kind), self._first[1]), self.version + 1
+
+    def _rebuild(self, kind: str) -> None:
+        assert self._model is not None
+        model = self._model
+        encoder = open_encoder(model.encoder.name, kind).slowed(model.encoder.slowdown)
+        open_pair(encoder, "auto", model.head)  # a learned head refuses another kind
+        rebuilt = assemble(encoder, model.head, model.examples, embed_examples(model.examples, encoder))
+        if rebuilt.kind != model.kind:
+            rebuilt.thresholds = model.thresholds
+            self._save(rebuilt)

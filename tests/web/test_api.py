@@ -1,0 +1,189 @@
+import csv
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+import httpx
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+from helpers import sound_of, tone, write_coded, write_wav
+
+import fewsound
+from fewsound.audio.probing import read_span, seconds_of
+from fewsound.encoders.base import Encoder
+from fewsound.web import app, guard
+from fewsound.web.workspace import Workspace
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(tmp_path / "m.fewsound")
+    return tmp_path / "m.fewsound"
+
+
+@pytest.fixture
+def connect(path, audio):
+    opened = []
+
+    def client(token=None):
+        opened.append(workspace := Workspace(path, audio))
+        workspace.library.embedding(workspace.store.encoder).wait()
+        return TestClient(app.create_app(workspace, token), "http://localhost:8000")
+
+    yield client
+    for workspace in opened:
+        workspace.library.close()
+
+
+def ids(client, **query):
+    return {file["name"]: file["id"] for file in client.get("/api/files", params=query).json()["files"]}
+
+
+def counts(path):
+    return fewsound.load(path).counts
+
+
+def test_predict_and_detect_answer_with_the_librarys_rows(connect, model, audio):
+    client = connect()
+    assert client.get("/api/health").json()["classes"] == model.classes
+    for call, name in (("predict", "bird-1.wav"), ("detect", "night.wav")):
+        rows = client.post(f"/api/{call}", files={"file": (f"../{name}", (audio / name).read_bytes())}).json()
+        assert rows and rows == [asdict(own) | {"path": name} for own in getattr(model, call)(audio / name)]
+        assert f"/api/{call}" in client.get("/openapi.json").json()["paths"]
+    bad = {"file": ("notes.wav", b"hello")}
+    assert client.post("/api/predict", files=bad).json()[0]["error"].startswith("notes.wav: not audio")
+    assert client.post("/api/detect", files=bad).json()["detail"].startswith("notes.wav: not audio")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "localhost.example:8000"},
+        {"Origin": "http://other.example"},
+        {"Origin": "null"},
+        {"Origin": "http://localhost:9"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_sites_are_refused(connect, headers):
+    client = connect()
+    assert client.post("/api/classes", json={"label": "x"}, headers=headers).status_code == 403
+    assert client.get("/api/state", headers=headers).status_code == 403
+    assert client.get("/api/state", headers={"Origin": "http://localhost:8000"}).status_code == 200
+
+
+def test_another_address_needs_a_token(connect, path, cli):
+    status, _, error = cli("serve", path, "--host", "0.0.0.0")
+    assert status == 2 and "token" in error
+    client = connect("a-long-enough-token")
+    assert (
+        client.get("/").status_code
+        == client.get("/api/health", headers={"Authorization": "Bearer é".encode()}).status_code
+        == 401
+    )
+    assert client.get("/api/health", headers={"Authorization": "Bearer a-long-enough-token"}).status_code == 200
+    assert client.get("/?token=a-long-enough-token").status_code == client.get("/api/state").status_code == 200
+
+
+def test_no_file_outside_the_folder_is_served(connect, audio, tmp_path):
+    private = write_wav(tmp_path / "private.wav", tone())
+    (audio / "link.wav").symlink_to(private)
+    client = connect()
+    listed = ids(client)
+    assert "link.wav" not in listed
+    assert client.get(f"/api/files/{listed['bell-1.wav']}/audio").content.startswith(b"RIFF")
+    (audio / "bell-1.wav").unlink(), (audio / "bell-1.wav").symlink_to(private)
+    for address in (f"/api/files/{listed['bell-1.wav']}/audio", "/api/files/..%2Fprivate.wav/audio", "/%2e%2e/app.py"):
+        assert client.get(address).status_code == 404
+
+
+def test_uploads_past_the_limits_are_refused(connect, monkeypatch, tmp_path):
+    monkeypatch.setattr(guard, "MOST_UPLOAD_BYTES", 100_000)
+    monkeypatch.setattr(app, "MOST_SECONDS", 30)
+    client, long = connect(), write_coded(tmp_path / "long.flac", np.zeros(40 * 16_000), "flac")
+    assert client.post("/api/predict", files={"file": bytes(200_000)}).status_code == 413
+    chunks = iter([b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n', bytes(200_000)])
+    assert (
+        client.post(
+            "/api/predict", content=chunks, headers={"Content-Type": "multipart/form-data; boundary=b"}
+        ).status_code
+        == 413
+    )
+    assert client.post("/api/detect", files={"file": long.read_bytes()}).status_code == 413
+
+
+def test_an_answer_reranks_without_embedding_and_can_be_undone(connect, path, monkeypatch):
+    client = connect()
+    before, first = counts(path), client.get("/api/queue").json()[0]
+    monkeypatch.setattr(Encoder, "embed_stream", None)
+    client.post("/api/answers", json={"file": first["id"], "label": "_other"})
+    undo = client.post("/api/answers", json={"file": first["id"], "label": "new"}).json()["undo"]
+    assert counts(path) == before | {"new": 1} and first["id"] not in [
+        own["id"] for own in client.get("/api/queue").json()
+    ]
+    monkeypatch.undo()
+    assert client.post("/api/undo", json={"id": undo}).status_code == 200
+    assert counts(path) == before | {"_other": 1}
+
+
+def test_two_servers_and_the_command_line_lose_nothing(connect, path, audio, cli):
+    first, second = connect(), connect()
+    files = ids(first)
+    undo = first.post("/api/answers", json={"file": files["bell-1.wav"], "label": "one"}).json()["undo"]
+    assert cli("add", path, "three", audio / "bird-2.wav")[0] == 0
+    with ThreadPoolExecutor(4) as pool:
+        jobs = [
+            (client, files[f"{sound}-{n}.wav"])
+            for sound in ("siren", "steam")
+            for n, client in ((1, first), (2, second))
+        ]
+        list(pool.map(lambda job: job[0].post("/api/answers", json={"file": job[1], "label": "two"}), jobs))
+    second.post("/api/classes/rename", json={"label": "knock", "to": "door"})
+    first.post("/api/undo", json={"id": undo})
+    assert counts(path).items() >= {"two": 4, "three": 1, "door": 5}.items() and "one" not in counts(path)
+
+
+def test_deleting_a_class_can_be_undone(connect, path, model):
+    client = connect()
+    undo = client.post("/api/classes/delete", json={"label": "bird"}).json()["undo"]
+    assert "bird" not in counts(path)
+    client.post("/api/undo", json={"id": undo})
+    assert counts(path) == model.counts
+    assert client.post("/api/classes/rename", json={"label": "bird", "to": "bell"}).status_code == 422
+
+
+def test_downloads_hold_the_librarys_answers_and_the_persons(connect, model, audio):
+    client = connect()
+    client.post("/api/answers", json={"file": ids(client)["steam-2.wav"], "label": "=kettle"})
+    rows = list(csv.DictReader(client.get("/api/download/labels").text.splitlines()))
+    assert [row["label"] for row in rows[:10]] == [sound_of(row["path"]) for row in rows[:10]] and rows[-1][
+        "label"
+    ] == "'=kettle"
+    events = [json.loads(line) for line in client.get("/api/download/events?format=jsonl").text.splitlines()]
+    for name, headings in (("csv", 1), ("raven", 1), ("audacity", 0)):
+        assert len(client.get(f"/api/download/events?format={name}").text.splitlines()) == len(events) + headings > 10
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac"), ("a.mp3", "libmp3lame"), ("a.opus", "libopus")]
+)
+def test_a_stretch_is_read_from_the_middle(tmp_path, name, codec):
+    path = write_coded(tmp_path / name, np.concatenate([np.zeros(20 * 16_000), tone(5)]), codec)
+    stretch = read_span(path, 19, 21)
+    assert seconds_of(path) == pytest.approx(25, abs=0.2) and stretch.seconds == pytest.approx(2)
+    assert (np.abs(stretch.samples) > 0.2).argmax() / stretch.sample_rate == pytest.approx(1, abs=0.06)
+
+
+def test_eight_clients_agree_with_the_library_and_an_answer_survives_a_kill(serve, path, model, audio):
+    address, process = serve(path, "--audio", audio)
+    clips = sorted(audio.glob("*-*.wav")) * 4
+    with httpx.Client(base_url=address, trust_env=False, timeout=60) as client, ThreadPoolExecutor(8) as pool:
+        rows = list(
+            pool.map(lambda clip: client.post("/api/predict", files={"file": clip.read_bytes()}).json()[0], clips)
+        )
+        assert [row["scores"] for row in rows] == [pytest.approx(p.scores, abs=1e-5) for p in model.predict(clips)]
+        client.post("/api/answers", json={"file": ids(client)["bell-1.wav"], "label": "kept"}).raise_for_status()
+        process.kill()
+    assert counts(path)["kept"] == 1
