@@ -28,7 +28,7 @@ def embedded(monkeypatch):
     calls, original = [], Encoder.embed_stream
 
     def counted(encoder, blocks, *others):
-        calls.extend([] if isinstance(blocks, list) and blocks[0].seconds == 0.5 else [1])  # not the stock noises
+        calls.extend([] if isinstance(blocks, list) else [1])  # not the stock noises
         return original(encoder, blocks, *others)
 
     monkeypatch.setattr(Encoder, "embed_stream", counted)

@@ -17,7 +17,7 @@ _LONGEST_OGG_PAGE = 65_307
 
 
 def decode_file(path: Path, channel: int | None = None, seek: float = 0.0) -> Iterator[Audio]:
-    """Yield a file's sound in blocks, from about `seek` seconds on. The rate may change between blocks, as it can in a file."""
+    """Yield a file's sound in blocks, from about `seek` seconds on. The rate may change between blocks."""
     wav, cut_short = inspect_file(path)
     damage, downmix, seconds = Damage(cut_short), Downmix(), 0.0
     if wav and wav.pcm:

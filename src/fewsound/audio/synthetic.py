@@ -97,11 +97,12 @@ def write_demo_sounds(folder: Path, examples: int = 5, recordings: int = 2) -> d
 
 def stock_noises() -> list[Audio]:
     """White, pink and brown noise, and mains hum at both frequencies, from pure to buzzing."""
-    rng, length = np.random.default_rng(0), SAMPLE_RATE // 2
-    white, hz = np.fft.rfft(rng.standard_normal(length)), np.fft.rfftfreq(length, 1 / SAMPLE_RATE).clip(20)
-    noises = [np.fft.irfft(white / hz**slope) for slope in (0, 0.5, 1)]
+    rng, noises = np.random.default_rng(0), []
+    for seconds, slope in ((1, 0), (4, 0), (2, 0.5), (2, 1)):
+        hz = np.fft.rfftfreq(seconds * SAMPLE_RATE, 1 / SAMPLE_RATE).clip(20)
+        noises.append(np.fft.irfft(np.fft.rfft(rng.standard_normal(seconds * SAMPLE_RATE)) / hz**slope))
     for mains in (50, 60):
-        partials = np.sin(2 * np.pi * mains * np.arange(1, 13)[:, None] * np.arange(length) / SAMPLE_RATE)
-        hums = [(partials[:count] / np.arange(1, count + 1)[:, None]).sum(axis=0) for count in (1, 4, 12)]
-        noises += [*hums, hums[1] + 0.01 * rng.standard_normal(length)]
+        numbers, tenth = np.arange(1, 13)[:, None], np.arange(SAMPLE_RATE // 10) / SAMPLE_RATE
+        pure, full, buzzing = np.tile((np.sin(2 * np.pi * mains * numbers * tenth) / numbers).cumsum(axis=0)[[0, 3, 11]], 20)
+        noises += [pure, full + 0.003 * rng.standard_normal(len(full)), buzzing]
     return [Audio(0.3 * noise / np.abs(noise).max()) for noise in noises]

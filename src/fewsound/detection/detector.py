@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fewsound.audio import Audio
 from fewsound.common.arrays import Floats
@@ -15,6 +16,7 @@ from fewsound.detection.windows import MOST_FLANK, Scene, flank_of, hop_of
 from fewsound.encoders import Encoder
 from fewsound.encoders.base import FRAME_RATE
 
+_QUIET_REACH = 8  # frames; the gaps inside a trill are not background
 _BACKGROUND_FRAMES = 20 * FRAME_RATE  # how long the memory of the background lasts
 
 
@@ -65,6 +67,7 @@ class _Search:
             for length in target.lengths:
                 self._users.setdefault(target.bands.tobytes(), {}).setdefault(length, []).append(number)
         self._reach = max(max(target.lengths) for target in self._targets) + 2 * MOST_FLANK
+        self._bands = np.any([target.bands for target in self._targets], axis=0)
         self._held: Frames | None = None
         self._now = 0
         self._background: Floats | None = None
@@ -84,7 +87,8 @@ class _Search:
 
     def _hear_background(self, frames: Frames) -> None:
         """A running mean of the encoder's view of the quietest frames."""
-        level = frames.excess.mean(axis=1)
+        level = np.pad(frames.excess[:, self._bands].mean(axis=1), _QUIET_REACH, mode="edge")
+        level = sliding_window_view(level, 2 * _QUIET_REACH + 1).max(axis=1)
         quiet = (level <= np.quantile(level, 0.3)).astype(np.float32)
         vector = self._encoder.pool_frames(frames.features, quiet[None] / quiet.sum())[0]
         share = len(frames) / min(self._now, _BACKGROUND_FRAMES)
@@ -119,7 +123,7 @@ class _Search:
             confidence = target.matcher.confidence(target.matcher(views), target.matcher.likeness(assumed))
             candidates = []
             for row in np.flatnonzero((confidence >= self._thresholds[number]) & (prominence > target.gate)):
-                start, end = scene.sounding(starts[row], starts[row] + length)
+                start, end = scene.sounding(starts[row], starts[row] + length, target.pause)
                 start, end = origin + start - target.margins[0], origin + end + target.margins[1]  # type: ignore[assignment]
                 candidates.append(Candidate(max(0, start), min(end, self._now), float(confidence[row])))
             self._trackers[number].offer(candidates)

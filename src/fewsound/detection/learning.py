@@ -45,6 +45,7 @@ class Target:
     lengths: tuple[int, ...]
     typical: float
     margins: tuple[float, float]
+    pause: float  # a longer silence than this lies between two events
     bands: np.ndarray
     gate: float  # windows less prominent than this are not scored
     matcher: Matcher
@@ -118,8 +119,9 @@ class Lesson:
             self._unmarked(label, bands, nearest, gate, examples[0]),
             typical,
         )
+        pause = 1.5 * max(scene.longest_pause(*span) for scene, span in zip(scenes, spans, strict=True)) + typical / 5
         before, after = np.median((loud - spans) * [1, -1], axis=0)
-        return Target(label, lengths, typical, (float(before), float(after)), bands, gate, matcher)
+        return Target(label, lengths, typical, (float(before), float(after)), pause, bands, gate, matcher)
 
     def _views(self, take: _Take, bands: np.ndarray) -> list[Floats]:
         """Of the marked span, and of it shifted as far as the search's grid may be off."""

@@ -13,9 +13,10 @@ _PRIOR, _LENIENT_PRIOR = 0.005, 0.3
 _ONE_EXAMPLE_SCORE = (0.6, 0.65)  # per view, what a new event is taken to score against the example's own 1
 _USUAL_SPREAD = 0.15
 _SUSPECT_SCORE, _UNMARKED_EVENT_SCORE = 0.6, 0.85
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.76, 0.88
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.7, 0.88
 _THRESHOLD_LIFT = 0.17  # the best of many windows scores higher than an example left out
 _FEWEST_UNMARKED = 20
+_MOST_BACKGROUND = 0.8
 _OUTLINE_FRAMES = 15
 
 
@@ -35,17 +36,18 @@ class Matcher:
     directions: list[Floats]  # one per view
     offset: float
     threshold: float
-    encoder_view: tuple[Floats, float]  # the first view's direction and offset, as a score of its own
+    encoder_offset: float  # the first view's part of `offset`
 
     def likeness(self, vector: Floats) -> float:
-        return float(vector @ self.encoder_view[0]) - self.encoder_view[1]
+        """What the encoder's view of some sound adds to the score."""
+        return float(vector @ self.directions[0]) - self.encoder_offset
 
     def __call__(self, views: Sequence[Floats]) -> Floats:
         return sum(view @ direction for view, direction in zip(views, self.directions, strict=True)) - self.offset  # type: ignore[return-value]
 
     def confidence(self, scores: Floats, background: float) -> Floats:
         """The default threshold on confidence falls at the threshold on scores, raised by a look-alike background."""
-        threshold = self.threshold + (1 - self.threshold) * min(max(background, 0), 1)
+        threshold = self.threshold + (1 - self.threshold) * min(max(background, 0), _MOST_BACKGROUND)
         return sigmoid(
             2.5 * (scores - threshold) / (1 - self.threshold) + np.log(DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD))
         )
@@ -96,9 +98,9 @@ def _fit(examples: Sequence[Floats], unmarked: Unmarked, length: float, prior: f
     weights /= weights.sum()
     directions = [np.float32(weight) * own[0] for weight, own in zip(weights, fitted, strict=True)]
     offset, left_out = float(weights @ [own[1] for own in fitted]), weights @ np.stack([own[2] for own in fitted])
-    scores = Matcher(directions, offset, 0, fitted[0][:2])(unmarked.views)
+    scores = Matcher(directions, offset, 0, 0)(unmarked.views)
     threshold = (_hardest(scores, unmarked.places) + 1 - 0.5 * _spread(left_out)) / 2 + _THRESHOLD_LIFT
-    return Matcher(directions, offset, float(np.clip(threshold, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD)), fitted[0][:2])
+    return Matcher(directions, offset, float(np.clip(threshold, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD)), float(weights[0] * fitted[0][1]))
 
 
 def fit_matcher(examples: Sequence[Floats], unmarked: Unmarked, length: float) -> Matcher:

@@ -14,7 +14,7 @@ class Candidate:
     confidence: float
 
     def overlaps(self, other: "Candidate") -> bool:
-        shared = min(self.end, other.end) - max(self.start, other.start)
+        shared = 1 + min(self.end, other.end) - max(self.start, other.start)  # for very short ones, touching counts
         return shared > _SAME_EVENT_OVERLAP * min(self.end - self.start, other.end - other.start)
 
 

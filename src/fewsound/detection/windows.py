@@ -15,9 +15,10 @@ LADDER = (2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180, 256, 362, 512, 72
 MOST_FLANK = 5
 _LONGEST_HOP = 10
 _SLICES = 5
+_SHORTEST_TRIMMED = 3
 _EMPHASIS = 0.9
 _OUTLINE_DEPTH = 3.5
-_EDGE_SHARE, _EDGE_DEPTH = 0.4, 2.5
+_EVEN_SHARE, _EDGE_SHARE, _EDGE_DEPTH = 0.35, 0.4, 2.5
 
 
 def hop_of(length: int) -> int:
@@ -49,12 +50,20 @@ class Scene:
         windows = sliding_window_view(self.salience, length)[starts]
         return np.partition(windows, rank := int(0.85 * length), axis=1)[:, rank]
 
-    def sounding(self, start: int, end: int) -> tuple[int, int]:
-        """The part of a window from its first loud frame to its last."""
+    def _loud(self, start: int, end: int) -> Ints:
         own = self.salience[start:end]
-        loud = np.flatnonzero(own >= max(own.min() + _EDGE_SHARE * np.ptp(own), own.max() - _EDGE_DEPTH) * 0.999)
-        even = np.ptp(own) < 0.35 * own.max()
-        return (start, end) if even else (start + int(loud[0]), start + int(loud[-1]) + 1)
+        if np.ptp(own) < _EVEN_SHARE * own.max() or end - start <= _SHORTEST_TRIMMED:
+            return np.arange(start, end)
+        return start + np.flatnonzero(own >= max(own.min() + _EDGE_SHARE * np.ptp(own), own.max() - _EDGE_DEPTH) * 0.999)
+
+    def longest_pause(self, start: int, end: int) -> int:
+        return int(np.diff(self._loud(start, end)).max(initial=0))
+
+    def sounding(self, start: int, end: int, pause: float = np.inf) -> tuple[int, int]:
+        """A window from its first loud frame to its last. A longer `pause` divides it, and the larger part is taken."""
+        loud = self._loud(start, end)
+        largest = max(np.split(loud, np.flatnonzero(np.diff(loud) > pause) + 1), key=len)
+        return int(largest[0]), int(largest[-1]) + 1
 
     def views(self, encoder: Encoder, starts: Ints, length: int) -> list[Floats]:
         """Unit vectors, one row per window in each view."""

@@ -13,7 +13,7 @@ from fewsound.encoders.pooling import Average, Summary
 from fewsound.encoders.windows import LOUDNESS_EMPHASIS, covering
 
 _PEAK = 0.5
-_SHORTEST_SECONDS = 0.25
+_FEWEST_SAMPLES = 6000  # what the convolutions of speaker models need
 
 
 class ForeignEncoder(Encoder):
@@ -28,7 +28,7 @@ class ForeignEncoder(Encoder):
 
     def summarise(self, samples: Floats) -> Summary:
         samples = samples * np.float32(_PEAK / max(np.abs(samples).max(), 1e-9))
-        samples = np.pad(samples, (0, max(0, round(_SHORTEST_SECONDS * self.sample_rate) - len(samples))))
+        samples = np.pad(samples, (0, max(0, _FEWEST_SAMPLES - len(samples))))
         windows = covering(samples, round(self.window_seconds * self.sample_rate))
         weights = np.array([window.std() + 1e-9 for window in windows]) ** LOUDNESS_EMPHASIS
         mean = weights @ np.stack([self.vector(window) for window in windows]) / weights.sum()

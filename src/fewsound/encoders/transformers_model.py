@@ -34,6 +34,11 @@ def _quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def _is_used(weight: str) -> bool:
+    """The others serve only training or decoding, and are often left out of a checkpoint."""
+    return "masked_spec_embed" not in weight and "decoder." not in weight
+
+
 def _load(name: str) -> tuple[Any, Any]:
     config = transformers.AutoConfig.from_pretrained(name, **_NO_CODE)
     architecture = (config.architectures or [""])[0]
@@ -41,7 +46,7 @@ def _load(name: str) -> tuple[Any, Any]:
     with_projection = architecture.endswith(("ForXVector", "AudioModelWithProjection"))
     loader = getattr(transformers, architecture) if with_projection else transformers.AutoModel
     model, report = loader.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **_NO_CODE)
-    if missing := [key for key in report["missing_keys"] if "masked_spec_embed" not in key and "decoder." not in key]:
+    if missing := [key for key in report["missing_keys"] if _is_used(key)]:
         raise ValueError(f"its weights lack {missing[0]}")
     return transformers.AutoFeatureExtractor.from_pretrained(name, **_NO_CODE), model.eval()
 
@@ -61,7 +66,7 @@ class TransformersEncoder(ForeignEncoder):
                 f"{name}: cannot be opened as a transformers audio model: {cause.strip().splitlines()[0][:200]}"
             ) from error
         self._lock = threading.Lock()  # PyTorch spreads each call over the cores itself
-        samples = [value.flatten()[:256].numpy().tobytes() for value in self._model.state_dict().values()]
+        samples = [value.flatten()[:256].numpy().tobytes() for key, value in self._model.state_dict().items() if _is_used(key)]
         self.fingerprint = digest(b"".join([*samples, repr((kind, self._extractor.to_json_string())).encode()]))
         self.probe()
 

@@ -17,8 +17,8 @@ DEFAULT_THRESHOLD = 0.55
 EVERY_CLASS = "*"
 Threshold = float | Mapping[str, float]
 
-# A sound is plain noise only if it is clearly nearer to that than to any example: engines hum too.
-_NOISE_HANDICAP = 0.2
+# A sound is plain noise only if it is far nearer to that than to any example: rain hisses, and engines hum.
+_NOISE_DISTANCE_FACTOR, _NOISE_HANDICAP = 1.8, 0.04
 _BENEFIT_OF_DOUBT = 1.0
 
 
@@ -46,7 +46,8 @@ def _noise_vectors(encoder: Encoder) -> Floats:
 def nearness_to_others(queries: Floats, encoder: Encoder, scale: Scale, others: Floats | None = None) -> Floats:
     """Each query's cosine to the nearest `_other` example or, with a handicap, to plain noise or mains hum."""
     directions = unit(queries)
-    nearness = (directions @ _noise_vectors(encoder).T).max(axis=-1) - _NOISE_HANDICAP * (1 - scale.between)
+    distance = 1 - (directions @ _noise_vectors(encoder).T).max(axis=-1)
+    nearness = 1 - _NOISE_DISTANCE_FACTOR * distance - _NOISE_HANDICAP * (1 - scale.between)
     return nearness if others is None or not len(others) else np.maximum(nearness, (directions @ others.T).max(axis=-1))
 
 

@@ -80,12 +80,12 @@ def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of
     @routes.get("/examples")
     def examples(label: str) -> list[Json]:
         return [
-            describe_example(own) for own in (model.examples if (model := store.model) else ()) if own.label == label
+            describe_example(own) for own in store.examples if own.label == label
         ]
 
     @routes.get("/examples/{id}/{medium}", response_class=Response)
     def example_medium(id: str, medium: Medium, range: Range = None) -> Response:
-        for example in model.examples if (model := store.model) else ():
+        for example in store.examples:
             if example_id(example) == id:
                 return shown(join(islice(example.blocks(), _EXAMPLE_BLOCKS)), medium, range)
         raise LookupError("there is no such example")

@@ -37,6 +37,6 @@ def spectrogram(audio: Audio) -> Response:
     pixels = np.stack([np.interp(picture, stops, channel) for channel in _COLOURS.T], axis=-1).astype(np.uint8)
     codec = av.CodecContext.create("png", "w")
     assert isinstance(codec, av.VideoCodecContext)
-    codec.height, codec.width, codec.pix_fmt = *picture.shape, "rgb24"  # type: ignore[misc]
+    codec.height, codec.width, codec.pix_fmt = *picture.shape, "rgb24"
     packets = codec.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")) + codec.encode(None)
     return Response(b"".join(map(bytes, packets)), headers=_CACHING, media_type="image/png")

@@ -82,6 +82,10 @@ class Store:
         return self._model
 
     @property
+    def examples(self) -> Sequence[Example]:
+        return model.examples if (model := self.model) else ()
+
+    @property
     def encoder(self) -> Encoder:
         return model.encoder if (model := self.model) else self._first[0]
 
@@ -95,7 +99,7 @@ class Store:
     @contextmanager
     def _editing(self) -> Iterator[Sequence[Example]]:
         with self._lock, exclusive(self.path):
-            yield model.examples if (model := self.model) else ()
+            yield self.examples
 
     def _save(self, model: Model) -> None:
         model.save(self.path, overwrite=True)
