@@ -60,7 +60,9 @@ def speaker_loops() -> list[tuple[Learner, Step]]:
         vectors = functional.normalize(plain.network(torch.from_numpy(batch.inputs[0]).float()))
         supports, queries = vectors.split([batch.labels.size, batch.truth.size])
         optimiser.zero_grad()
-        plain_triplet_loss(supports, torch.from_numpy(batch.labels[0]), queries, torch.from_numpy(batch.truth[0])).backward()
+        plain_triplet_loss(
+            supports, torch.from_numpy(batch.labels[0]), queries, torch.from_numpy(batch.truth[0])
+        ).backward()
         optimiser.step()
 
     return [(ours, lambda batch, episode: take_step(ours, our_optimiser, batch, episode)), (plain, plain_step)]
@@ -75,8 +77,15 @@ def speaker_row(rng: np.random.Generator) -> list[str]:
 
 def graph_rows(shot: int, rng: np.random.Generator) -> list[list[str]]:
     learner, labels = Learner(GRAPHS, 128), np.arange(5).repeat(shot)
-    batch = Batch(rng.standard_normal((10, 5 * shot + 1, 128), np.float32), np.tile(labels, (10, 1)), rng.integers(5, size=(10, 1)))
-    dense, members = copy.deepcopy(learner.method.form.network), functional.pad(torch.eye(5)[labels], (0, 0, 1, 0)).repeat(10, 1, 1)
+    batch = Batch(
+        rng.standard_normal((10, 5 * shot + 1, 128), np.float32),
+        np.tile(labels, (10, 1)),
+        rng.integers(5, size=(10, 1)),
+    )
+    dense, members = (
+        copy.deepcopy(learner.method.form.network),
+        functional.pad(torch.eye(5)[labels], (0, 0, 1, 0)).repeat(10, 1, 1),
+    )
     our_optimiser, optimiser = make_optimiser(learner), torch.optim.Adam(dense.parameters())
 
     def plain_step() -> None:
@@ -85,18 +94,31 @@ def graph_rows(shot: int, rng: np.random.Generator) -> list[list[str]]:
         functional.cross_entropy(logits, torch.from_numpy(batch.truth[:, 0])).backward()
         optimiser.step()
 
-    rows = [row(f"graph training step, 10 graphs, {shot}-shot", lambda: take_step(learner, our_optimiser, batch, 1), plain_step)]
+    rows = [
+        row(
+            f"graph training step, 10 graphs, {shot}-shot",
+            lambda: take_step(learner, our_optimiser, batch, 1),
+            plain_step,
+        )
+    ]
     form = learner.method.form.eval()
-    task = Bank(batch.inputs.reshape(-1, 128), Scale(10, 0.5, 0)).task(np.arange(5 * shot)[None], labels, -1 - np.arange(50)[None])
+    task = Bank(batch.inputs.reshape(-1, 128), Scale(10, 0.5, 0)).task(
+        np.arange(5 * shot)[None], labels, -1 - np.arange(50)[None]
+    )
 
     @torch.no_grad()
     def densely(nodes: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
         logits = plain_graph(form.network, torch.from_numpy(nodes) @ form.basis, torch.from_numpy(members), "global")
         return [logits.numpy(), members[:, 1:].sum(axis=-1)]
 
-    heads = [GraphHead(network, "paper", True) for network in (Network(export(*learner.method.head_network())), densely)]
+    heads = [
+        GraphHead(network, "paper", True) for network in (Network(export(*learner.method.head_network())), densely)
+    ]
     np.testing.assert_allclose(*(head.judge(task).probabilities for head in heads), atol=1e-4)
-    return [*rows, row(f"graph inference, 50 queries, {shot}-shot", lambda: heads[0].judge(task), lambda: heads[1].judge(task))]
+    return [
+        *rows,
+        row(f"graph inference, 50 queries, {shot}-shot", lambda: heads[0].judge(task), lambda: heads[1].judge(task)),
+    ]
 
 
 def accuracies(corpora: Path, episodes: int = 300) -> list[str]:

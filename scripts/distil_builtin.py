@@ -17,15 +17,16 @@ from fewsound.audio import SAMPLE_RATE
 from fewsound.audio.augment import rerecord
 from fewsound.common.arrays import Floats
 from fewsound.common.files import atomic_write
-from fewsound.common.graphs import Graph
+from fewsound.common.graphs import Graph, Value
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import note, track
 from fewsound.common.runtime import Network
+from fewsound.encoders.backbone import FRONT_ENDS
+from fewsound.encoders.graphs.parts import DEPTHS, Levels
+from fewsound.encoders.graphs.student import GRAPH
+from fewsound.encoders.graphs.student import Student as StudentPart
+from fewsound.encoders.graphs.whisper import Whisper
 from fewsound.encoders.projection import leading_directions
-from fewsound.encoders.spectra import Spectra
-from fewsound.encoders.student import GRAPH, student_input
-from fewsound.encoders.whisper import whisper_input
-from fewsound.encoders.whisper_weights import quantised_graph
 from fewsound.training.precision import has_fast_bfloat16
 
 CROP = 2 * SAMPLE_RATE
@@ -44,21 +45,26 @@ def crop(samples: Floats, rng: np.random.Generator) -> Floats:
     return np.pad(samples, (before, CROP - len(samples) - before))
 
 
+def teacher_graph() -> bytes:
+    """From both mel spectrograms to the student's input, the teacher's four blocks, and each frame's weight."""
+    graph = Graph()
+    levels = {name: Levels.of(graph.input(name, "frames", own.bands), DEPTHS[name]) for name, own in FRONT_ENDS.items()}
+    blocks = Whisper("whisper-tiny", [], quantised=True).states(levels["whisper_mel"], 4)[1:]
+    weights = levels["builtin_mel"].emphasised(0.5, stride=2).reshape(-1)
+    return graph.serialise(
+        {"input": StudentPart([]).input(levels["builtin_mel"]), "blocks": graph.concat(blocks, 1), "weights": weights}
+    )
+
+
 def lessons(corpora: Path) -> tuple[Tensor, Tensor, Tensor]:
     """The student's inputs, its targets, and each frame's weight."""
-    teacher, sounds = (
-        Network(quantised_graph("whisper-tiny", (1, 2, 3, 4))),
-        {k: open_sounds(corpora, k) for k in CORPORA},
-    )
+    teacher, sounds = Network(teacher_graph()), {kind: open_sounds(corpora, kind) for kind in CORPORA}
     kinds = np.random.default_rng(0).permutation([kind for kind, count in CROPS.items() for _ in range(count)])
 
-    def taught(number: int) -> tuple[Floats, Floats, Floats]:
+    def taught(number: int) -> list[Floats]:
         rng, own = np.random.default_rng(number), sounds[kinds[number]].samples
         samples = crop(own[rng.integers(len(own))], rng)
-        spectra = Spectra(samples)
-        levels = spectra.builtin
-        frames = np.hstack(teacher(features=whisper_input(spectra.whisper.relative)))
-        return student_input(levels.relative), frames, levels.weights(0.5, stride=2)[0]
+        return teacher(**{name: front_end(samples) for name, front_end in FRONT_ENDS.items()})
 
     sample = np.concatenate([f[w.argsort()[50::3]] for _, f, w in ordered_map(taught, range(600), worker_count(None))])
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
@@ -100,19 +106,18 @@ class Student(nn.Module):
 def export(student: Student) -> bytes:
     graph = Graph()
 
-    def layer(rows: str, block: nn.Sequential) -> str:
+    def layer(rows: Value, block: nn.Sequential) -> Value:
         fused = nn.utils.fuse_conv_bn_eval(*block)
         weight, bias = fused.weight.detach()[:, :, 0].numpy(), fused.bias.detach().numpy()
         return graph.op(
             "Relu", graph.convolution(rows, weight, bias, fused.stride[1], fused.dilation[1], quantised=True)
         )
 
-    state = layer("features", student.first)
+    state = layer(graph.input("features", "frames", student.first[0].in_channels), student.first)
     for block in student.blocks:
-        state = graph.op("Add", state, layer(state, block))
+        state = state + layer(state, block)
     weight, bias = student.last.weight.detach().numpy().T, student.last.bias.detach().numpy()
-    bands = student.first[0].in_channels
-    return graph.serialise({"features": ["frames", bands]}, [graph.linear(state, weight, bias, quantised=True)])
+    return graph.serialise({"frames_out": graph.linear(state, weight, bias, quantised=True)})
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ from fewsound.encoders import KINDS, SHIPPED
 from fewsound.encoders.backbone import Backbone
 from fewsound.encoders.base import Scale
 from fewsound.encoders.pooling import merge
-from fewsound.encoders.projected import WEIGHTS, make_backbone
+from fewsound.encoders.projected import WEIGHTS
 from fewsound.encoders.projection import Projection
 from fewsound.heads.fitting import fit_scale
 from fewsound.training.features import Features
@@ -62,9 +62,11 @@ def features_of(backbone: Backbone, kind: str, sounds: list[Floats], *, rerecord
 
 def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
     every = SPEECH_ONE_IN.get(name, 1) if kind == "voices" else 1
-    backbone, clips, samples = make_backbone(name, [kind]), sounds.clips[::every], sounds.samples[::every]
+    backbone, clips, samples = Backbone(name, [kind]), sounds.clips[::every], sounds.samples[::every]
     groups = backbone.groups(backbone.summarise(samples[0]), kind)
-    weights = np.concatenate([np.full(len(values), GROUP_WEIGHTS[kind].get(group, 1.0)) for group, values in groups])
+    weights = np.concatenate(
+        [np.full(len(values), GROUP_WEIGHTS[kind].get(group, 1.0)) for group, values in groups.items()]
+    )
     clean = features_of(backbone, kind, samples)
     changed = features_of(backbone, kind, samples[::RERECORDED_ONE_IN], rerecorded=True)
     names, labels = np.unique([clip.label for clip in clips], return_inverse=True)
@@ -100,7 +102,7 @@ def fit_likeness(name: str, projection: Projection, sounds: dict[str, Sounds]) -
     for row in range(0, LIKENESS_CLIPS, 2):
         loudest = int(np.abs(chosen[row]).argmax())
         chosen[row] = chosen[row][max(0, loudest - rng.integers(400, 8000)) : loudest + rng.integers(800, 12_000)]
-    features = projection.standardise(features_of(make_backbone(name, ["sounds"]), "sounds", chosen, rerecorded=True))
+    features = projection.standardise(features_of(Backbone(name, ["sounds"]), "sounds", chosen, rerecorded=True))
     targets = np.eye(len(KINDS), dtype=np.float32).repeat(LIKENESS_CLIPS, axis=0)
     centred = features - features.mean(axis=0)
     weight = centred.T @ np.linalg.solve(centred @ centred.T + np.eye(len(centred)), targets - targets.mean(axis=0))

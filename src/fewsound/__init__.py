@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fewsound.common.errors import FewsoundError as FewsoundError
     from fewsound.common.errors import FewsoundWarning as FewsoundWarning
     from fewsound.common.progress import show_progress as show_progress
+    from fewsound.common.runtime import use_device as use_device
     from fewsound.encoders import embed as embed
     from fewsound.encoders import load_encoder as load_encoder
     from fewsound.evaluation import evaluate as evaluate
@@ -43,6 +44,7 @@ _HOMES = {
     "reproduce": "training.reproducing",
     "show_progress": "common.progress",
     "train": "training.api",
+    "use_device": "common.runtime",
 }
 __all__ = list(_HOMES)
 

@@ -66,7 +66,9 @@ def test_time_scales_come_from_the_examples(seconds, gap, rng):
 
 def test_a_band_ignores_what_lies_outside_and_classes_overlap(rng):
     (high, birds), (low, _) = scene(["bird"] * 10, rng), scene(["knock"] * 16, rng)
-    audio = Audio(0.1 * high.samples + sosfilt(butter(8, 1200, fs=16_000, output="sos"), low.samples)[: len(high.samples)])
+    audio = Audio(
+        0.1 * high.samples + sosfilt(butter(8, 1200, fs=16_000, output="sos"), low.samples)[: len(high.samples)]
+    )
     truth = [Clip(audio, "bird", start, end, band=(2500, 6500)) for start, end, _ in birds]
     assert score(fewsound.enroll(truth[:5], "builtin").detect(audio), truth) == 100
 

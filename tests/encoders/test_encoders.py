@@ -1,11 +1,17 @@
 import numpy as np
 import pytest
 from helpers import tone, write_coded
+from scipy.linalg import logm
 
 from fewsound import Audio, FewsoundError, load_audio, load_encoder
 from fewsound.audio.synthetic import SOUNDS, take
-from fewsound.encoders import KINDS, modulation, open_encoder
-from fewsound.encoders.pooling import Average, Levels, mean_and_deviation, moments
+from fewsound.common.graphs import Graph
+from fewsound.common.runtime import Network
+from fewsound.encoders import KINDS, open_encoder
+from fewsound.encoders.graphs import modulation
+from fewsound.encoders.graphs.parts import Levels, mean_and_spread, moments
+from fewsound.encoders.pooling import Average
+from fewsound.encoders.projected import OneKind
 from fewsound.encoders.projection import Projection
 
 
@@ -69,22 +75,45 @@ def test_unknown_names_list_the_known():
         load_encoder("builtin", "birds")
 
 
+def run(build, **inputs):
+    graph = Graph()
+    outputs = build(*(graph.input(name) for name in inputs))
+    network = Network(graph.serialise({str(number): value for number, value in enumerate(outputs)}))
+    return network(**{name: np.asarray(array, np.float32) for name, array in inputs.items()})
+
+
+def pooled(mel, frames):
+    levels = Levels.of(mel, 8)
+    own = moments(frames, levels.weights("sounds"))
+    return *own.values(), levels.log_weight("sounds"), mean_and_spread(*own.values(), "voices")["spread"]
+
+
 def test_pooling_by_hand():
     # Frames 4 decades apart weigh e⁰ and e⁻³.
-    weights, _ = Levels.of(np.array([[1.0, 1.0], [1e-4, 1e-4]]), 8).weights(0.75)
+    mean, _, _, spread = run(pooled, mel=[[1, 1], [1e-4, 1e-4]], frames=[[2], [0]])
     loud = 1 / (1 + np.exp(-3))
-    pooled = mean_and_deviation(Average(moments(np.array([[2.0], [0.0]]), weights), 0))
-    np.testing.assert_allclose(pooled, [2 * loud, 2 * np.sqrt(loud * (1 - loud))])
+    np.testing.assert_allclose([mean.item(), spread.item()], [2 * loud, 2 * np.sqrt(loud * (1 - loud))], rtol=1e-4)
 
 
 def test_pooling_in_pieces_equals_pooling_at_once(rng):
     mel, frames = 10 ** rng.uniform(-5, 0, (50, 4)), rng.normal(size=(50, 3))
 
-    def pooled(part):
-        weights, log_weight = Levels.of(mel[part], 8).weights(0.75)
-        return Average(moments(frames[part], weights), log_weight)
+    def average(part):
+        mean, _, log_weight, _ = run(pooled, mel=mel[part], frames=frames[part])
+        return Average(mean, float(log_weight))
 
-    np.testing.assert_allclose((pooled(slice(13)) + pooled(slice(13, 50))).values, pooled(slice(50)).values)
+    np.testing.assert_allclose(
+        (average(slice(13)) + average(slice(13, 50))).values, average(slice(50)).values, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("largest", [0.02, 1, 300])
+def test_the_matrix_logarithm_equals_scipys(largest, rng):
+    basis = np.linalg.qr(rng.normal(size=(32, 32)))[0]
+    matrix = basis * np.geomspace(0.01, largest, 32) @ basis.T
+    np.testing.assert_allclose(
+        run(lambda own: [modulation.log_matrix(own, 32)], matrix=matrix)[0], logm(matrix), atol=0.01
+    )
 
 
 def test_projection_equals_full_whitening(rng):
@@ -103,12 +132,28 @@ def test_projection_equals_full_whitening(rng):
     )
 
 
-def test_separable_filters_equal_two_dimensional_ones(rng):
-    levels = rng.normal(size=(70, 64)).astype(np.float32)
+@pytest.mark.parametrize("frames", [1, 2, 7, 70])
+def test_separable_filters_equal_two_dimensional_ones(frames, rng):
+    levels = rng.normal(size=(frames, 64))
     padded = np.pad(levels, ((modulation.REACH,) * 2, (0, 0)), mode="reflect")
     kernels = np.einsum("rt,bsp->rsptb", modulation.time_filters(), modulation.frequency_filters())
-    fast = modulation.Modulation(KINDS).ripples(levels)
-    for step in (0, 11, 17):
+    (fast,) = run(lambda own: [modulation.ripples(own)], levels=levels)
+    for step in {0, len(fast) // 2, (frames - 1) // modulation.STRIDE}:
         patch = padded[step * modulation.STRIDE :][: 2 * modulation.REACH + 1]
-        plain = np.abs((kernels * patch).sum(axis=(-2, -1)))[modulation.distinct_filters()]
-        np.testing.assert_allclose(fast[step], plain.reshape(-1, 2).mean(axis=1), atol=1e-5)
+        np.testing.assert_allclose(
+            fast[step], np.abs((kernels * patch).sum(axis=(-2, -1))).reshape(-1, 2).mean(axis=1), atol=1e-5
+        )
+
+
+def test_a_damaged_stored_graph_is_made_again(tmp_path, monkeypatch, takes):
+    monkeypatch.setenv("FEWSOUND_CACHE", str(tmp_path))
+    expected = OneKind("builtin", "words", "cpu").embed(takes)
+    for stored in tmp_path.glob("graphs/*"):
+        stored.write_bytes(stored.read_bytes()[:-9] + b"123456789")
+    np.testing.assert_array_equal(OneKind("builtin", "words", "cpu").embed(takes), expected)
+
+
+def test_cuda_without_a_gpu_names_the_swap(cli, demo, tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    status, _, error = cli("embed", demo, "-o", tmp_path / "v.npz", "--encoder", "builtin", "--device", "cuda")
+    assert status == 2 and "onnxruntime-gpu" in error

@@ -63,12 +63,10 @@ def test_a_models_own_code_is_never_run(tmp_path):
 def waveform_model(path, rng, noisy=False):
     """The log energy in 32 bands of a quarter of a second, at 8 kHz."""
     graph, hz = Graph(), np.geomspace(40, 3900, 32)
-    frames = graph.op("Reshape", graph.op("RandomNormalLike", "audio") if noisy else "audio", [-1, 100])
-    bands = graph.op(
-        "MatMul", frames, np.hanning(100)[:, None] * np.sin(2 * np.pi * np.arange(100)[:, None] * hz / 8000)
-    )
-    energy = graph.op("Log", graph.op("Add", graph.op("Abs", bands), 1e-3))
-    path.write_bytes(graph.serialise({"audio": [1, 2000]}, [energy]))
+    audio = graph.input("audio", 1, 2000)
+    frames = (audio("RandomNormalLike") if noisy else audio).reshape(-1, 100)
+    bands = frames @ (np.hanning(100)[:, None] * np.sin(2 * np.pi * np.arange(100)[:, None] * hz / 8000))
+    path.write_bytes(graph.serialise({"energy": (bands("Abs") + 1e-3)("Log")}))
     path.with_suffix(".json").write_text('{"sample_rate": 8000}')
     return path
 
@@ -84,7 +82,7 @@ def test_an_onnx_waveform_model_serves_every_call(demo, night, tmp_path, rng):
 def test_onnx_models_that_cannot_serve_say_why(tmp_path, rng):
     (tmp_path / "text.onnx").write_text("hello")
     graph = Graph()
-    (tmp_path / "image.onnx").write_bytes(graph.serialise({"image": [1, 3, 8, 8]}, [graph.op("Relu", "image")]))
+    (tmp_path / "image.onnx").write_bytes(graph.serialise({"out": graph.input("image", 1, 3, 8, 8)("Relu")}))
     waveform_model(tmp_path / "random.onnx", rng, noisy=True)
     for name, cause in [
         ("text", "not an ONNX"),

@@ -4,12 +4,16 @@ import sys
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from fewsound.audio.synthetic import SOUNDS, take
+from fewsound.common.graphs import Graph
 from fewsound.common.runtime import Network
 from fewsound.encoders import whisper_weights
-from fewsound.encoders.spectra import WHISPER_FRONT_END
-from fewsound.encoders.whisper_graph import whisper_graph
+from fewsound.encoders.backbone import FRONT_ENDS
+from fewsound.encoders.graphs.whisper import TAPS
+from fewsound.encoders.graphs.whisper_layers import WhisperLayers
+from fewsound.encoders.projected import WEIGHTS
 
 
 @pytest.fixture
@@ -18,7 +22,7 @@ def thirty_seconds(rng):
 
 
 def whisper_features(samples):
-    levels = np.log10(np.maximum(WHISPER_FRONT_END(samples), 1e-10))
+    levels = np.log10(np.maximum(FRONT_ENDS["whisper_mel"](samples), 1e-10))
     return (np.maximum(levels, levels.max() - 8) + 4) / 4
 
 
@@ -38,10 +42,14 @@ def test_graph_matches_transformers(whisper, thirty_seconds):
         states = list(reference(torch.from_numpy(features.T[None]), output_hidden_states=True).hidden_states)
         states[0] = states[0] - reference.embed_positions.weight
     expected = [torch.nn.functional.layer_norm(state[0], (384,)).numpy() for state in states]
-    exact = Network(whisper_graph(whisper_weights.whisper_weights(whisper), range(5), quantised=False))
-    np.testing.assert_allclose(exact(features=features), expected, atol=5e-3)
-    quantised = Network(whisper_weights.quantised_graph(whisper, range(5)))
-    for ours, theirs in zip(quantised(features=features), expected, strict=True):
+
+    def our_states(quantised):
+        graph, layers = Graph(), WhisperLayers(whisper_weights.whisper_weights(whisper), quantised)
+        states = layers(graph.input("features", "frames", 80), blocks=4)
+        return Network(graph.serialise({str(tap): state for tap, state in enumerate(states)}))(features=features)
+
+    np.testing.assert_allclose(our_states(quantised=False), expected, atol=5e-3)
+    for ours, theirs in zip(our_states(quantised=True), expected, strict=True):
         assert np.corrcoef(ours.mean(axis=0), theirs.mean(axis=0))[0, 1] > 0.98
 
 
@@ -62,9 +70,8 @@ def test_cached_weights_work_offline(whisper, demo, tmp_path):
     assert done.stdout.splitlines()[1].startswith("bell")
 
 
-def test_a_damaged_stored_graph_is_made_again(whisper, tmp_path, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path))
-    graph = whisper_weights.quantised_graph(whisper, [0])
-    (stored,) = tmp_path.glob("fewsound/*")
-    stored.write_bytes(stored.read_bytes()[:-9] + b"123456789")
-    assert whisper_weights.quantised_graph(whisper, [0]) == graph
+@pytest.mark.parametrize("name", ["whisper-base", "whisper-small"])
+def test_the_larger_models_have_projections_that_fit_their_taps(name):
+    widths, tensors = {"whisper-base": 512, "whisper-small": 768}, load_file(WEIGHTS / f"{name}.safetensors")
+    assert len(tensors["sounds.mean"]) == 3 * len(TAPS[name]["sounds"]) * widths[name]
+    assert len(tensors["words.mean"]) == 2 * len(TAPS[name]["words"]) * widths[name]

@@ -38,11 +38,10 @@ def test_unknown_classes_are_measured_and_leave_accuracy_alone(demo):
 
 @pytest.mark.parametrize("shot", [1, 5])
 def test_confidence_means_what_it_says_on_real_sounds(shared, whisper, shot):
-    syllables = [clip for clip in read_corpus(shared / "corpora/detect-bengalese-finch") if "bird0" in clip.label][5:2600:7]
-    assert (
-        fewsound.evaluate(syllables, kind="sounds", shot=shot, episodes=200).ece
-        < 0.06
-    )
+    syllables = [clip for clip in read_corpus(shared / "corpora/detect-bengalese-finch") if "bird0" in clip.label][
+        5:2600:7
+    ]
+    assert fewsound.evaluate(syllables, kind="sounds", shot=shot, episodes=200).ece < 0.06
 
 
 def test_the_report_is_whole_in_itself_and_keeps_names_as_text(corpus, tmp_path):

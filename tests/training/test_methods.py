@@ -36,7 +36,9 @@ def test_episodic_triplet_loss_by_hand():
 def test_episodic_triplet_loss_equals_the_plain_one(way, shot, seed):
     vectors = torch.randn(way * (shot + 2), 4, generator=torch.Generator().manual_seed(seed))
     parts = vectors[: way * shot], torch.arange(way).repeat(shot), vectors[way * shot :], torch.arange(way).repeat(2)
-    assert method("etm").loss(Episode(*(part[None] for part in parts))).item() == pytest.approx(plain_triplet_loss(*parts).item(), abs=1e-3)
+    assert method("etm").loss(Episode(*(part[None] for part in parts))).item() == pytest.approx(
+        plain_triplet_loss(*parts).item(), abs=1e-3
+    )
 
 
 def test_the_gradient_is_finite_where_vectors_coincide():

@@ -9,9 +9,9 @@ from fewsound.common.arrays import Floats
 
 # Audio whose loudest 10 ms stay below −85 dBFS is silence. Dither on 16 bits lies near −95.
 SILENCE_POWER = 10**-8.5
-_EDGE_POWER_RATIO = 10**-4.5
-_HOPS_PER_SECOND = 100
-_PIECE_SECONDS = 30
+EDGE_POWER_RATIO = 10**-4.5
+HOPS_PER_SECOND = 100
+PIECE_SECONDS = 30
 
 
 def hop_powers(samples: Floats, hop: int) -> Floats:
@@ -25,7 +25,7 @@ def sounding_pieces(blocks: Iterable[Audio]) -> Iterator[Floats]:
     held = np.zeros(0, np.float32)
     hop = 1
     for block in blocks:
-        hop, longest = block.sample_rate // _HOPS_PER_SECOND, block.sample_rate * _PIECE_SECONDS
+        hop, longest = block.sample_rate // HOPS_PER_SECOND, block.sample_rate * PIECE_SECONDS
         # Leading zeros go first, so that they do not shift where the pieces are cut.
         held = np.concatenate([held, block.samples]) if len(held) else _skip_zeros(block.samples)
         while len(held) > longest:
@@ -50,7 +50,7 @@ def _trimmed(samples: Floats, hop: int) -> Iterator[Floats]:
         samples = np.pad(samples, hop)
     powers = hop_powers(samples, hop)
     if powers.max() >= SILENCE_POWER:
-        floor = powers.max() * _EDGE_POWER_RATIO
+        floor = powers.max() * EDGE_POWER_RATIO
         loud = np.flatnonzero(powers >= floor)
         sound = samples[max(0, loud[0] - 1) * hop : (loud[-1] + 2) * hop]
         # Then to the sample, so that the frames fall on the sound alike whatever came before it.

@@ -23,6 +23,7 @@ Source = Path | Audio
 AudioLike = PathLike | Audio | Iterable[PathLike | Audio]
 
 _MOST_CHANNELS = 512
+_BURST_FILES, _BURST_BYTES = 32, 8 << 20
 
 
 def source_name(source: Source) -> str:
@@ -33,6 +34,19 @@ def source_bytes(source: Source) -> int:
     if isinstance(source, Audio):
         return source.samples.nbytes
     return os.path.getsize(source) if os.path.isfile(source) else 0  # noqa: PTH113, PTH202 (never raises)
+
+
+def bursts(sources: Iterable[Source]) -> Iterator[list[Source]]:
+    """Small groups, to judge together or send to one worker. They follow from the files alone, and so do results."""
+    burst, size = list[Source](), 0
+    for source in sources:
+        burst.append(source)
+        size += source_bytes(source)
+        if len(burst) >= _BURST_FILES or size >= _BURST_BYTES:
+            yield burst
+            burst, size = [], 0
+    if burst:
+        yield burst
 
 
 def check_channel(channel: int | None) -> None:

@@ -103,6 +103,8 @@ def stock_noises() -> list[Audio]:
         noises.append(np.fft.irfft(np.fft.rfft(rng.standard_normal(seconds * SAMPLE_RATE)) / hz**slope))
     for mains in (50, 60):
         numbers, tenth = np.arange(1, 13)[:, None], np.arange(SAMPLE_RATE // 10) / SAMPLE_RATE
-        pure, full, buzzing = np.tile((np.sin(2 * np.pi * mains * numbers * tenth) / numbers).cumsum(axis=0)[[0, 3, 11]], 20)
+        pure, full, buzzing = np.tile(
+            (np.sin(2 * np.pi * mains * numbers * tenth) / numbers).cumsum(axis=0)[[0, 3, 11]], 20
+        )
         noises += [pure, full + 0.003 * rng.standard_normal(len(full)), buzzing]
     return [Audio(0.3 * noise / np.abs(noise).max()) for noise in noises]

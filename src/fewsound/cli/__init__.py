@@ -33,6 +33,7 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     enrolling.add,
     enrolling.remove,
     enrolling.info,
+    enrolling.export,
     predicting.embed,
     evaluating.evaluate,
     evaluating.compare,

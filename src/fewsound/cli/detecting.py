@@ -25,6 +25,7 @@ _SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": 
 _METER_CELLS, _METER_DEPTH = 30, 70
 
 
+@options.on_device
 def detect(
     model: options.ModelOrExamples,
     audio: options.Audio,
@@ -39,6 +40,7 @@ def detect(
     kind: options.Kind = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
+    ray: options.Ray = None,
     overwrite: options.Overwrite = False,
 ) -> int:
     """Find the sounds in long recordings.
@@ -66,7 +68,9 @@ def detect(
     plotted: dict[Path, list[Event]] = {}
     with open_results(output, run, overwrite) as results:
         writer, kept = _EventWriter(results, format, opened, channel), []
-        for item in opened.search(results.remaining(sources), threshold=thresholds, channel=channel, workers=workers):
+        for item in opened.search(
+            results.remaining(sources), threshold=thresholds, channel=channel, workers=workers, ray=ray
+        ):
             if isinstance(item, Event):
                 writer.write(item)
                 kept += [item] * bool(clips or plot)
@@ -127,6 +131,7 @@ class _EventWriter:
         self._results.commit(source, failed=failed, events=self.count, seconds=self._seconds)
 
 
+@options.on_device
 def listen(
     model: options.ModelOrExamples,
     source: Annotated[Literal["-"] | None, Parameter(allow_leading_hyphen=True)] = None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import fewsound
 from fewsound.cli import options
 from fewsound.cli.console import command_line, counted, exit_status, say, show, show_json, show_table
+from fewsound.cli.results import check_output
 from fewsound.common.errors import FewsoundError
 from fewsound.common.files import check_writable
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _MOST_LISTED = 10
 
 
+@options.on_device
 def enroll(
     examples: Path,
     /,
@@ -178,3 +180,19 @@ def info(model: Path, /, *, examples: bool = False, format: options.Report = "ta
         show(label)
         for name in own.examples:
             show(f"  {name}")
+
+
+def export(
+    model: Path, /, *, output: options.Output, head: options.Head = None, overwrite: options.Overwrite = False
+) -> None:
+    """Write a model as one ONNX file that holds no audio, and runs with ONNX Runtime alone.
+
+    Args:
+        model: The model file.
+        output: The `.onnx` file to write.
+    """
+    check_output(output, overwrite, [model])
+    opened = fewsound.load(model, head=head)
+    opened.export(output, overwrite=overwrite)
+    rate = opened.encoder.sample_rate * opened.encoder.slowdown
+    show(f"Wrote {output}. It takes `waveform`: mono float32 at {rate} Hz, up to {30 / opened.encoder.slowdown:g} s.")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _MOST_CLASSES_SHOWN = 20
 
 
+@options.on_device
 def evaluate(
     corpus: Path,
     /,
@@ -112,6 +113,7 @@ def _show(result: "Evaluation") -> None:
         show_table(("commonest mistakes", "times"), mistakes)
 
 
+@options.on_device
 def compare(
     examples: Path,
     /,

@@ -1,11 +1,16 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from cyclopts import Parameter
 
 from fewsound.common.errors import FewsoundError
+
+T = TypeVar("T")
 
 Encoder = Annotated[
     str | None,
@@ -41,6 +46,10 @@ Threshold = Annotated[
 Unlabeled = Annotated[
     list[Path] | None, Parameter(alias="--unlabelled", help="Unlabelled recordings from the same place, to learn from.")
 ]
+Ray = Annotated[
+    str | None, Parameter(help="Spread the files over the Ray cluster at this address, or a new `local` one.")
+]
+Device = Annotated[Literal["cpu", "cuda"], Parameter(help="Where the encoder runs.")]
 HybridWeight = Annotated[float, Parameter(help="The posterior's share in the hybrid confidence.")]
 Audio = Annotated[list[Path], Parameter(help="Audio files, or folders of them.")]
 Report = Literal["table", "json"]
@@ -60,3 +69,20 @@ def thresholds(written: list[str] | None) -> dict[str, float] | None:
         except ValueError as error:
             raise FewsoundError(f"--threshold takes a number such as 0.8, or CLASS=0.8, not {item!r}") from error
     return parsed or None
+
+
+def on_device(command: Callable[..., T]) -> Callable[..., T]:
+    """Gives a command the option `--device`."""
+
+    @wraps(command)
+    def run(*arguments: Any, device: str = "cpu", **settings: Any) -> T:
+        from fewsound.common.runtime import use_device
+
+        with use_device(device):
+            return command(*arguments, **settings)
+
+    signature = inspect.signature(command)
+    option = inspect.Parameter("device", inspect.Parameter.KEYWORD_ONLY, default="cpu", annotation=Device)
+    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), option])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | {"device": Device}
+    return run

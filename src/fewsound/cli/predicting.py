@@ -16,6 +16,7 @@ Format = Literal["table", "csv", "jsonl"]
 _SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "table"}
 
 
+@options.on_device
 def predict(
     model: options.ModelOrExamples,
     audio: options.Audio,
@@ -33,6 +34,7 @@ def predict(
     unlabeled: options.Unlabeled = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
+    ray: options.Ray = None,
     overwrite: options.Overwrite = False,
 ) -> int:
     """Label audio files.
@@ -56,7 +58,7 @@ def predict(
         output, {"model": output and opened.digest(), "format": format, "setting": asked}, overwrite
     ) as results:
         results.write("" if results.done else heading)
-        for prediction in opened.iter_predict(results.remaining(sources), **asked, workers=workers):
+        for prediction in opened.iter_predict(results.remaining(sources), **asked, workers=workers, ray=ray):
             if prediction.error:
                 say(f"error: {prediction.error}", "red")
             results.write(line(prediction))
@@ -86,6 +88,7 @@ def layout(format: Format, classes: Sequence[str], explain: bool = False) -> tup
     return f"{pad('label', width)}  confidence  path\n", line
 
 
+@options.on_device
 def embed(
     audio: options.Audio,
     /,
@@ -95,6 +98,7 @@ def embed(
     kind: options.Kind = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
+    ray: options.Ray = None,
     overwrite: options.Overwrite = False,
 ) -> int:
     """Write one vector per audio file, to compare by cosine.
@@ -105,10 +109,12 @@ def embed(
     """
     from fewsound.audio.sources import require_sources
     from fewsound.encoders.embedding import embed_to_file
+    from fewsound.model.spreading import spread_encoder
 
     sources = require_sources(audio)
     check_output(output, overwrite, sources)
     opened = fewsound.load_encoder(**options.given(encoder=encoder, kind=kind))
-    done, failed = embed_to_file(sources, output, opened, channel, workers, overwrite)
+    each = partial(spread_encoder, opened, address=ray) if ray else partial(opened.embed_each, workers=workers)
+    done, failed = embed_to_file(sources, output, opened, channel, partial(each, channel=channel), overwrite)
     say(f"Wrote {counted(done, 'vector')} from {opened.title} to {output}.")
     return exit_status(done, failed)

@@ -15,6 +15,7 @@ R = TypeVar("R")
 
 MAX_WORKERS = 512
 _AHEAD_PER_WORKER = 4
+_KEPT_BYTES = 16 << 20
 
 
 def worker_count(workers: int | None) -> int:
@@ -26,8 +27,12 @@ def worker_count(workers: int | None) -> int:
 
 @cache
 def _blas() -> Any:
+    import numpy as np
     from threadpoolctl import ThreadpoolController
 
+    # Once glibc has freed one block this large, it keeps smaller ones for reuse. Otherwise each clip's arrays go
+    # back to the system, and faulting them in again takes as long as embedding the clip.
+    np.empty(_KEPT_BYTES, np.uint8)
     return ThreadpoolController().select(user_api="blas")
 
 

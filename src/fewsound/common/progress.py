@@ -1,6 +1,6 @@
 """Progress bars, drawn only inside `show_progress()`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
@@ -54,7 +54,7 @@ def progress_is_shown() -> bool:
     return _display.get() is not None
 
 
-def track(items: Iterable[T], description: str, total: int | None, done: int = 0) -> Iterator[T]:
+def track(items: Iterable[T], description: str, total: int | None, done: int = 0) -> Generator[T, None, None]:
     display = _display.get()
     if display is None or display.disable:
         yield from items
@@ -74,7 +74,7 @@ def track(items: Iterable[T], description: str, total: int | None, done: int = 0
 @contextmanager
 def status(description: str) -> Iterator[None]:
     """A line for work without an end, on which `note` can write."""
-    with closing(track([None], description, None)) as shown:  # type: ignore[type-var]
+    with closing(track([None], description, None)) as shown:
         next(shown)
         yield
 

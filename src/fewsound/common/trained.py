@@ -59,8 +59,8 @@ class Trained:
         files = {name.removeprefix(BASE): data for name, data in self.files.items() if name.startswith(BASE)}
         return Trained.of(self.record["base"]["name"], files) if self.record["base"] and SETTINGS in files else None
 
-    def network(self, file: str) -> Network:
-        return Network(self.files[file])
+    def network(self, file: str, device: str = "cpu") -> Network:
+        return Network(self.files[file], device)
 
 
 @contextmanager

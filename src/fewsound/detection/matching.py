@@ -100,7 +100,12 @@ def _fit(examples: Sequence[Floats], unmarked: Unmarked, length: float, prior: f
     offset, left_out = float(weights @ [own[1] for own in fitted]), weights @ np.stack([own[2] for own in fitted])
     scores = Matcher(directions, offset, 0, 0)(unmarked.views)
     threshold = (_hardest(scores, unmarked.places) + 1 - 0.5 * _spread(left_out)) / 2 + _THRESHOLD_LIFT
-    return Matcher(directions, offset, float(np.clip(threshold, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD)), float(weights[0] * fitted[0][1]))
+    return Matcher(
+        directions,
+        offset,
+        float(np.clip(threshold, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD)),
+        float(weights[0] * fitted[0][1]),
+    )
 
 
 def fit_matcher(examples: Sequence[Floats], unmarked: Unmarked, length: float) -> Matcher:

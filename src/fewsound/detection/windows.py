@@ -54,7 +54,9 @@ class Scene:
         own = self.salience[start:end]
         if np.ptp(own) < _EVEN_SHARE * own.max() or end - start <= _SHORTEST_TRIMMED:
             return np.arange(start, end)
-        return start + np.flatnonzero(own >= max(own.min() + _EDGE_SHARE * np.ptp(own), own.max() - _EDGE_DEPTH) * 0.999)
+        return start + np.flatnonzero(
+            own >= max(own.min() + _EDGE_SHARE * np.ptp(own), own.max() - _EDGE_DEPTH) * 0.999
+        )
 
     def longest_pause(self, start: int, end: int) -> int:
         return int(np.diff(self._loud(start, end)).max(initial=0))

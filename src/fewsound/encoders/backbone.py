@@ -1,65 +1,95 @@
-"""The parts of a shipped encoder that come before its projection."""
+"""The part of a shipped encoder that comes before its projection: front ends here, all else in ONNX graphs."""
 
-from abc import ABC, abstractmethod
+import hashlib
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
+from fewsound.audio import SAMPLE_RATE
+from fewsound.audio.mel import MelFrontEnd
 from fewsound.common.arrays import Floats
-from fewsound.encoders.pooling import Summary
-from fewsound.encoders.spectra import Spectra
+from fewsound.common.errors import FewsoundError
+from fewsound.common.files import atomic_write, cache_folder
+from fewsound.common.runtime import Network
+from fewsound.encoders.pooling import Average, Summary, merge
+from fewsound.encoders.whisper_weights import REVISIONS
 
-
-class Part(ABC):
-    """Computes only what its `kinds` need."""
-
-    def __init__(self, kinds: Sequence[str]) -> None:
-        self.kinds = tuple(kinds)
-
-    @abstractmethod
-    def summarise(self, spectra: Spectra) -> Summary: ...
-
-    @abstractmethod
-    def statistics(self, summary: Summary, kind: str) -> dict[str, Floats]:
-        """Named groups of features. The first two are the mean and the spread of `frames`."""
-
-    @abstractmethod
-    def frames(self, spectra: Spectra, kind: str) -> Floats:
-        """(frames, features) at 50 frames a second."""
-
-    def spread(self, variance: Floats, kind: str) -> Floats:
-        """For voices the deviation itself tells more; elsewhere its logarithm does."""
-        deviation = np.sqrt(np.maximum(variance, 1e-8))
-        return deviation if kind == "voices" else np.log(deviation + 0.02)
-
-    def mean_and_spread(self, moments: Floats, kind: str) -> dict[str, Floats]:
-        mean, square = moments
-        return {"mean": mean, "spread": self.spread(square - mean * mean, kind)}
+FRONT_ENDS = {
+    "whisper_mel": MelFrontEnd(bands=80, fft_size=400, scale="slaney"),
+    "builtin_mel": MelFrontEnd(bands=64, fft_size=512, scale="htk", low_hz=30, high_hz=7600),
+}
+WINDOW_SAMPLES = 10 * SAMPLE_RATE  # attention costs the square of this
+_HERE = Path(__file__).parent
+_GRAPH_SOURCES = (*sorted(_HERE.glob("graphs/*.py")), _HERE.parent / "common/graphs.py", _HERE / "weights/student.onnx")
 
 
 class Backbone:
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self._parts = [part for part in parts if part.kinds]
+    """Computes only what its `kinds` need."""
 
-    def _parts_for(self, kind: str) -> list[Part]:
-        return [part for part in self._parts if kind in part.kinds]
+    def __init__(self, name: str, kinds: Sequence[str], device: str = "cpu") -> None:
+        self._name, self._kinds, self._device = name, tuple(kinds), device
+        self._summary = Network(self._graph("summary"), device)
+        self._statistics = Network(self._graph("statistics"))
 
     def summarise(self, samples: Floats) -> Summary:
-        spectra = Spectra(samples)
-        return {name: own for part in self._parts for name, own in part.summarise(spectra).items()}
+        summary = merge(map(self._summarise_window, np.array_split(samples, -(-len(samples) // WINDOW_SAMPLES))))
+        assert summary is not None
+        return summary
 
-    def groups(self, summary: Summary, kind: str) -> list[tuple[str, Floats]]:
-        return [group for part in self._parts_for(kind) for group in part.statistics(summary, kind).items()]
+    def _summarise_window(self, samples: Floats) -> Summary:
+        outputs = self._summary.named(**{name: FRONT_ENDS[name](samples) for name in self._summary.inputs})
+        weights = {kind: float(outputs.pop(kind)) for kind in self._kinds}
+        return {name: Average(values, weights[name.partition("/")[0]]) for name, values in outputs.items()}
+
+    def groups(self, summary: Summary, kind: str) -> dict[str, Floats]:
+        """The features by the name of their group. The first two are the mean and the spread of `frames`."""
+        outputs = self._statistics.named(**{name: summary[name].values for name in self._statistics.inputs})
+        return {name.rpartition(":")[2]: values for name, values in outputs.items() if name.startswith(kind)}
 
     def features(self, summary: Summary, kind: str) -> Floats:
-        return np.concatenate([values for _, values in self.groups(summary, kind)], dtype=np.float32)
+        return np.concatenate(list(self.groups(summary, kind).values()))
 
-    def frames(self, samples: Floats, kind: str) -> Floats:
-        return self._parts_for(kind)[0].frames(Spectra(samples), kind)
+    @cached_property
+    def _detection(self) -> tuple[Network, Network]:
+        return Network(self._graph("frames"), self._device), Network(self._graph("pooling"))
 
-    def leading_features(self, frames: Floats, weights: Floats, kind: str) -> Floats:
-        """The first of `features`, for each row of weights over the frames."""
-        groups = self._parts_for(kind)[0].mean_and_spread(
-            np.stack([weights @ frames, weights @ np.square(frames)]), kind
+    def frames(self, samples: Floats) -> Floats:
+        """(frames, features) of the first kind, at 50 frames a second."""
+        network = self._detection[0]
+        return network(**{name: FRONT_ENDS[name](samples) for name in network.inputs})[0]
+
+    def leading_features(self, frames: Floats, weights: Floats) -> Floats:
+        """The first two groups of `features`, for each row of weights over the frames."""
+        return self._detection[1](frames=frames, weights=weights)[0]
+
+    def _graph(self, stage: str) -> bytes:
+        """Built once and kept, since importing onnx takes longer than labelling a file."""
+        settings = self._name, self._kinds, stage, self._device == "cpu"
+        recipe = hashlib.sha256(
+            repr((settings, REVISIONS, [zlib.crc32(p.read_bytes()) for p in _GRAPH_SOURCES])).encode()
         )
-        return np.concatenate(list(groups.values()), axis=-1)
+        path = _graph_folder(self._name) / f"{self._name}-{recipe.hexdigest()[:16]}.graph"
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if len(stored) > 4 and stored[:4] == zlib.crc32(stored[4:]).to_bytes(4):
+                return stored[4:]
+
+        from fewsound.encoders.graphs.assembly import build
+
+        graph = build(*settings)
+        with suppress(FewsoundError), atomic_write(path, durable=False) as file:
+            file.write(zlib.crc32(graph).to_bytes(4) + graph)
+        return graph
+
+
+def _graph_folder(name: str) -> Path:
+    """What is made from downloaded weights lies beside them, and is moved or deleted with them."""
+    if name not in REVISIONS:
+        return cache_folder() / "graphs"
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE) / "fewsound"

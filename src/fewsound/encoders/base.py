@@ -1,7 +1,7 @@
 """What every encoder does, given how it summarises a short piece of sound."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ import numpy as np
 from fewsound.audio import SAMPLE_RATE, Audio, AudioLike, Source, stream_audio
 from fewsound.audio.resample import resample
 from fewsound.audio.sounding import sounding_pieces
-from fewsound.audio.sources import check_channel, require_sources, source_bytes
+from fewsound.audio.sources import check_channel, require_sources
 from fewsound.common.arrays import Floats, unit
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map, worker_count
@@ -21,7 +21,6 @@ from fewsound.encoders.pooling import Summary, merge
 
 FRAME_RATE = 50
 _TILE_FRAMES = 25
-_BURST_FILES, _BURST_BYTES = 32, 8 << 20
 
 
 @dataclass(frozen=True)
@@ -125,7 +124,7 @@ class Encoder(ABC):
         channel: int | None,
         workers: int | None,
         description: str = "Embedding",
-    ) -> Iterator[tuple[Source, Floats | FewsoundError]]:
+    ) -> Generator[tuple[Source, Floats | FewsoundError], None, None]:
         """Yield each source with its vector or its error, in order."""
         check_channel(channel)
         threads = worker_count(workers)
@@ -138,23 +137,6 @@ class Encoder(ABC):
                 return source, FewsoundError(str(error))  # without the traceback, which holds audio
 
         return track(ordered_map(embed_one, sources, threads), description, len(sources))
-
-    def embed_bursts(
-        self, sources: Sequence[Source], channel: int | None, workers: int | None, description: str
-    ) -> Iterator[list[tuple[Source, Floats | FewsoundError]]]:
-        """As `embed_each`, in small groups, since judging many vectors costs little more than judging one.
-
-        The groups follow from the files alone, so that results are the same to the last digit on any machine load.
-        """
-        burst, size = [], 0
-        for source, outcome in self.embed_each(sources, channel, workers, description):
-            burst.append((source, outcome))
-            size += source_bytes(source)
-            if len(burst) >= _BURST_FILES or size >= _BURST_BYTES:
-                yield burst
-                burst, size = [], 0
-        if burst:
-            yield burst
 
     def embed(self, audio: AudioLike, *, channel: int | None = None, workers: int | None = None) -> Floats:
         """One float32 row per file or `Audio`. A file that cannot be read raises `FewsoundError`."""

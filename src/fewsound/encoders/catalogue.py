@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fewsound.common.errors import FewsoundError, check_choice, require_extra
 from fewsound.common.files import PathLike, as_path
+from fewsound.common.runtime import current_device
 from fewsound.common.trained import Trained, naming_damage
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.projected import KINDS, AllKinds, one_kind
@@ -22,7 +23,7 @@ def open_encoder(encoder: EncoderLike, kind: str) -> Encoder:
     """As `load_encoder`, but `auto` stays open, to be settled from labelled examples."""
     check_choice("kind", kind, ("auto", *KINDS))
     if isinstance(encoder, str) and encoder in SHIPPED:
-        return AllKinds(encoder) if kind == "auto" else one_kind(encoder, kind)
+        return AllKinds(encoder, current_device()) if kind == "auto" else one_kind(encoder, kind, current_device())
     if isinstance(encoder, Encoder):
         opened = encoder
     elif isinstance(encoder, Trained):

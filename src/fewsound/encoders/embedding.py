@@ -2,7 +2,7 @@
 
 import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,13 +40,21 @@ def embed(
 
 
 def embed_to_file(
-    sources: Sequence[Source], path: Path, encoder: Encoder, channel: int | None, workers: int | None, overwrite: bool
+    sources: Sequence[Source],
+    path: Path,
+    encoder: Encoder,
+    channel: int | None,
+    each: Callable[[Sequence[Source]], Iterable[tuple[Source, Floats | FewsoundError]]],
+    overwrite: bool,
 ) -> tuple[int, int]:
-    """Write `paths` and `vectors`, by way of a file of rows that can be resumed. Returns the files done and failed."""
+    """Write `paths` and `vectors`, by way of a file of rows that can be resumed.
+
+    `each` gives the vectors. Returns how many files were done, and how many failed.
+    """
     check_channel(channel)
     partial = path.with_name(f"{path.name}.partial")
     with growing(partial, {"encoder": encoder.fingerprint, "channel": channel}, overwrite) as rows:
-        for source, vector in encoder.embed_each(rows.remaining(sources), channel, workers):
+        for source, vector in each(rows.remaining(sources)):
             if isinstance(vector, FewsoundError):
                 warn(f"{vector}; left out")
             else:

@@ -10,7 +10,7 @@ import onnx
 from fewsound.audio.samples import check_sample_rate
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, naming_os_errors
-from fewsound.common.runtime import Network
+from fewsound.common.runtime import Network, current_device
 from fewsound.common.trained import digest
 from fewsound.encoders.foreign import ForeignEncoder
 from fewsound.encoders.windows import VGGISH_FRONT_END
@@ -37,7 +37,7 @@ class OnnxEncoder(ForeignEncoder):
             )
             _keep_output(model, settings.get("output"))
             graph = model.SerializeToString()
-            self._network = Network(graph)
+            self._network = Network(graph, current_device())
             (self._input,) = self._network.session.get_inputs()
         except Exception as error:  # protobuf, onnx and its runtime each raise their own
             raise FewsoundError(

@@ -11,27 +11,13 @@ from safetensors.numpy import load
 from fewsound.common.arrays import Floats
 from fewsound.encoders.backbone import Backbone
 from fewsound.encoders.base import Encoder, Scale
-from fewsound.encoders.modulation import Modulation
 from fewsound.encoders.pooling import Summary
 from fewsound.encoders.projection import Projection
-from fewsound.encoders.student import Student
-from fewsound.encoders.whisper import Whisper
 
 KINDS = ("sounds", "voices", "words")
 WEIGHTS = Path(__file__).with_name("weights")
 # Raise this with any change to the code that moves a vector, so that saved models and caches are rebuilt.
 FEATURE_VERSION = 1
-
-
-def make_backbone(name: str, kinds: Sequence[str]) -> Backbone:
-    def among(*served: str) -> list[str]:
-        return [kind for kind in kinds if kind in served]
-
-    if name == "builtin":
-        return Backbone([Student(among("sounds", "words")), Modulation(among("sounds", "voices"))])
-    return Backbone(
-        [Whisper(name, among("sounds", "voices")), Whisper(name, among("words")), Modulation(among("voices"))]
-    )
 
 
 @cache
@@ -41,9 +27,9 @@ def _shipped(name: str) -> tuple[dict[str, Floats], str]:
 
 
 class _Shipped(Encoder):
-    def __init__(self, name: str, kind: str, kinds: Sequence[str]) -> None:
-        self.name, self.kind = name, kind
-        self._backbone = make_backbone(name, kinds)
+    def __init__(self, name: str, kind: str, kinds: Sequence[str], device: str) -> None:
+        self.name, self.kind, self._device = name, kind, device
+        self._backbone = Backbone(name, kinds, device)
         self._tensors, digest = _shipped(name)
         self._projections = {kind: Projection.from_tensors(self._tensors, kind) for kind in kinds}
         self.fitted_classes = frozenset(
@@ -56,29 +42,29 @@ class _Shipped(Encoder):
 
 
 class OneKind(_Shipped):
-    def __init__(self, name: str, kind: str) -> None:
-        super().__init__(name, kind, [kind])
+    def __init__(self, name: str, kind: str, device: str) -> None:
+        super().__init__(name, kind, [kind], device)
         self._kind = kind
         self.dimensions = len(self._projections[kind].mean)
         self.projection = self._projections[kind]
         self.scale = Scale(*self._tensors[f"{kind}.cosines"].tolist())
 
     def frames(self, samples: Floats) -> Floats:
-        return self._backbone.frames(samples, self._kind)
+        return self._backbone.frames(samples)
 
     def pool_frames(self, frames: Floats, weights: Floats) -> Floats:
-        return self.projection.of_leading(self._backbone.leading_features(frames, weights, self._kind))
+        return self.projection.of_leading(self._backbone.leading_features(frames, weights))
 
     def unprojected(self) -> Encoder:
-        return _Unprojected(self.name, self._kind)
+        return _Unprojected(self.name, self._kind, self._device)
 
     def finish(self, summary: Summary) -> Floats:
         return self._projections[self._kind](self._backbone.features(summary, self._kind))
 
 
 class _Unprojected(OneKind):
-    def __init__(self, name: str, kind: str) -> None:
-        super().__init__(name, kind)
+    def __init__(self, name: str, kind: str, device: str) -> None:
+        super().__init__(name, kind, device)
         self.fingerprint += "/unprojected"
 
     def finish(self, summary: Summary) -> Floats:
@@ -88,8 +74,8 @@ class _Unprojected(OneKind):
 class AllKinds(_Shipped):
     """Stands in until the kind is chosen. It gives each kind's vector, and how much a clip sounds like each."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, "auto", KINDS)
+    def __init__(self, name: str, device: str) -> None:
+        super().__init__(name, "auto", KINDS, device)
         ends = np.cumsum([len(self._projections[kind].mean) for kind in KINDS]).tolist()
         self._columns = dict(zip(KINDS, map(slice, [0, *ends], ends), strict=False))
         self.dimensions = ends[-1] + len(KINDS)
@@ -101,7 +87,7 @@ class AllKinds(_Shipped):
         return np.concatenate([*vectors, likeness + self._tensors["likeness.bias"]], dtype=np.float32)
 
     def only(self, kind: str) -> Encoder:
-        return one_kind(self.name, kind).slowed(self.slowdown)
+        return one_kind(self.name, kind, self._device).slowed(self.slowdown)
 
     def part(self, vectors: Floats, kind: str) -> Floats:
         return np.ascontiguousarray(vectors[:, self._columns[kind]])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewsound.common.arrays import Floats, unit
+from fewsound.common.runtime import current_device
 from fewsound.common.trained import ENCODER, Trained
 from fewsound.encoders.base import Encoder, Scale
 from fewsound.encoders.pooling import Average, Summary
@@ -15,7 +16,7 @@ class _TrainedEncoder(Encoder):
         record = trained.record["encoder"]
         self.dimensions, self.fingerprint = int(record["dimensions"]), str(record["fingerprint"])
         self.scale, self.fitted_classes = Scale(**record["scale"]), frozenset(trained.record["classes"])
-        self._network = trained.network(ENCODER)
+        self._network = trained.network(ENCODER, current_device())
         self._normalised = bool(record["normalised"])
 
     def _scaled(self, vector: Floats) -> Floats:
@@ -27,11 +28,11 @@ class NetworkEncoder(_TrainedEncoder):
 
     def __init__(self, trained: Trained) -> None:
         super().__init__(trained)
-        self._windows = Windows(**trained.record["encoder"]["windows"])
-        self.sample_rate = self._windows.sample_rate
+        self.windows = Windows(**trained.record["encoder"]["windows"])
+        self.sample_rate = self.windows.sample_rate
 
     def summarise(self, samples: Floats) -> Summary:
-        inputs, amplitudes = self._windows(samples)
+        inputs, amplitudes = self.windows(samples)
         weights = amplitudes**LOUDNESS_EMPHASIS
         return {"mean": Average(weights @ self._network(inputs=inputs)[0] / weights.sum(), np.log(weights.sum()))}
 
@@ -44,16 +45,16 @@ class AdaptedEncoder(_TrainedEncoder):
 
     def __init__(self, trained: Trained, base: Encoder) -> None:
         super().__init__(trained)
-        self._base, self.sample_rate = base, base.sample_rate
+        self.base, self.sample_rate = base, base.sample_rate
 
     def summarise(self, samples: Floats) -> Summary:
-        return self._base.summarise(samples)
+        return self.base.summarise(samples)
 
     def frames(self, samples: Floats) -> Floats:
-        return self._base.frames(samples)
+        return self.base.frames(samples)
 
     def pool_frames(self, frames: Floats, weights: Floats) -> Floats:
-        return unit(self._network(inputs=self._base.pool_frames(frames, weights))[0])
+        return unit(self._network(inputs=self.base.pool_frames(frames, weights))[0])
 
     def finish(self, summary: Summary) -> Floats:
-        return self._scaled(self._network(inputs=self._base.finish(summary)[None])[0][0])
+        return self._scaled(self._network(inputs=self.base.finish(summary)[None])[0][0])

@@ -66,7 +66,9 @@ class TransformersEncoder(ForeignEncoder):
                 f"{name}: cannot be opened as a transformers audio model: {cause.strip().splitlines()[0][:200]}"
             ) from error
         self._lock = threading.Lock()  # PyTorch spreads each call over the cores itself
-        samples = [value.flatten()[:256].numpy().tobytes() for key, value in self._model.state_dict().items() if _is_used(key)]
+        samples = [
+            value.flatten()[:256].numpy().tobytes() for key, value in self._model.state_dict().items() if _is_used(key)
+        ]
         self.fingerprint = digest(b"".join([*samples, repr((kind, self._extractor.to_json_string())).encode()]))
         self.probe()
 

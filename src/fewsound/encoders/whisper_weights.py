@@ -1,16 +1,12 @@
-"""Whisper's weights, downloaded once, and the graphs made from them, kept beside the hub's own cache."""
+"""Whisper's weights, downloaded once."""
 
-import hashlib
-import zlib
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError
-from fewsound.common.files import atomic_write
 from fewsound.common.progress import progress_is_shown
 
 REVISIONS = {
@@ -18,10 +14,6 @@ REVISIONS = {
     "whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
     "whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
 }
-_GRAPH_SOURCES = (
-    Path(__file__).with_name("whisper_graph.py"),
-    Path(__file__).parents[1] / "common" / "graphs.py",
-)
 
 
 def whisper_weights(name: str) -> Callable[[str], Floats]:
@@ -54,27 +46,3 @@ def _download(name: str) -> str:
         ) from error
     finally:
         logging.set_verbosity(verbosity)
-
-
-def quantised_graph(name: str, taps: Sequence[int]) -> bytes:
-    from huggingface_hub import constants
-
-    recipe = hashlib.sha256(repr((REVISIONS[name], tuple(taps))).encode())
-    for source in _GRAPH_SOURCES:
-        recipe.update(source.read_bytes())
-    path = Path(constants.HF_ASSETS_CACHE) / "fewsound" / f"{name}-{recipe.hexdigest()[:16]}.graph"
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:4] == _checksum(stored[4:]) and len(stored) > 4:
-            return stored[4:]
-
-    from fewsound.encoders.whisper_graph import whisper_graph
-
-    graph = whisper_graph(whisper_weights(name), taps, quantised=True)
-    with suppress(FewsoundError), atomic_write(path, durable=False) as file:
-        file.write(_checksum(graph) + graph)
-    return graph
-
-
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(4)

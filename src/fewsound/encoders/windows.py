@@ -12,8 +12,8 @@ VGGISH_FRONT_END = MelFrontEnd(
     bands=64, fft_size=512, scale="htk", low_hz=125, high_hz=7500, power=False, centred=False
 )
 LOUDNESS_EMPHASIS = 0.65  # weighs windows by amplitude as the shipped encoders weigh frames
-_LEVEL = 0.1
-_SOUNDNET_RATE, _SOUNDNET_SCALE = 22_050, 256.0
+LEVEL, LOG_OFFSET = 0.1, 0.01
+_SOUNDNET_RATE, SOUNDNET_SCALE = 22_050, 256.0
 
 
 def covering(samples: Floats, length: int) -> list[Floats]:
@@ -44,7 +44,7 @@ class Windows:
             samples = np.resize(samples, length)
         parts = covering(samples, length)
         amplitudes = np.array([part.std() for part in parts]) + np.float32(1e-9)
-        scaled = [np.pad(p * (_LEVEL / a), (0, length - len(p))) for p, a in zip(parts, amplitudes, strict=True)]
+        scaled = [np.pad(p * (LEVEL / a), (0, length - len(p))) for p, a in zip(parts, amplitudes, strict=True)]
         if self.form == "waveform":
-            return np.stack(scaled) * np.float32(_SOUNDNET_SCALE), amplitudes
-        return np.stack([np.log(VGGISH_FRONT_END(part) + 0.01) for part in scaled]), amplitudes
+            return np.stack(scaled) * np.float32(SOUNDNET_SCALE), amplitudes
+        return np.stack([np.log(VGGISH_FRONT_END(part) + LOG_OFFSET) for part in scaled]), amplitudes

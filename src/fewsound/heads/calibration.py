@@ -4,7 +4,6 @@ One small network answers both for every encoder and head. It sees only cosines,
 how near the query lies to the class named and to the others, beside how near the examples lie to each other.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,7 +17,7 @@ from fewsound.heads.task import Supports, Task
 WEIGHTS = Path(__file__).with_name("weights") / "calibration.safetensors"
 LAYERS = 3
 _MOST_SHOTS, _MOST_CLASSES = 20, 30  # the largest that the network was fitted on
-_REACH = 6.0
+REACH = 6.0
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Belief:
     right: Floats  # (E, Q) that the answer is right, if it is
 
 
-def _class_features(supports: Supports) -> Floats:
+def class_features(supports: Supports) -> Floats:
     """(E, C, features) what the examples say before any query."""
     scale, counts = supports.scale, supports.counts.astype(np.float32)
     peers = np.minimum(counts - 1, _MOST_SHOTS)
@@ -78,20 +77,21 @@ def features(task: Task, best: Ints) -> Floats:
         rival(whitened),
         np.log(np.where(is_best, 0, np.exp(lead.clip(max=30))).sum(axis=-1) + 1e-6) / 5,
     ]
-    of_class = np.take_along_axis(_class_features(supports), best[..., None], 1)
-    return np.concatenate([np.stack(columns, axis=-1, dtype=np.float32), of_class], axis=-1).clip(-_REACH, _REACH)
+    of_class = np.take_along_axis(class_features(supports), best[..., None], 1)
+    return np.concatenate([np.stack(columns, axis=-1, dtype=np.float32), of_class], axis=-1).clip(-REACH, REACH)
 
 
 @cache
-def _shipped() -> Mapping[str, Floats]:
-    return load_file(WEIGHTS)
+def layers() -> list[tuple[Floats, Floats]]:
+    tensors = load_file(WEIGHTS)
+    return [(tensors[f"{layer}.weight"], tensors[f"{layer}.bias"]) for layer in range(LAYERS)]
 
 
 def log_odds(inputs: Floats) -> Floats:
     """(..., 2) of being known, and of being right."""
-    weights, state = _shipped(), inputs.reshape(-1, inputs.shape[-1])
-    for layer in range(LAYERS):
-        state = (np.maximum(state, 0) if layer else state) @ weights[f"{layer}.weight"] + weights[f"{layer}.bias"]
+    state = inputs.reshape(-1, inputs.shape[-1])
+    for number, (weight, bias) in enumerate(layers()):
+        state = (np.maximum(state, 0) if number else state) @ weight + bias
     return state.reshape(*inputs.shape[:-1], 2)
 
 

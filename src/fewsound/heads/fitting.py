@@ -33,12 +33,18 @@ def fit_scale(clips: Sequence[Clip], vectors: Floats) -> Scale:
 
 def scale_for(encoder: Encoder, vectors: Floats, labels: Sequence[str]) -> Scale:
     """The encoder's own scale or, for one that a user brought, what these examples suggest."""
-    if encoder.scale_is_known:
-        return encoder.scale
+    return encoder.scale if encoder.scale_is_known else guess_scale(vectors, labels, encoder.scale)
+
+
+def guess_scale(vectors: Floats, labels: Sequence[str], fallback: Scale | None = None) -> Scale:
     step, numbers = 1 + len(labels) // _MOST_FOR_A_GUESS, np.unique(labels, return_inverse=True)[1]
     directions, same = unit(vectors[::step]), numbers[::step, None] == numbers[::step]
     cosines, peers = directions @ directions.T, same & ~np.eye(len(same), dtype=bool)
     within = float(cosines[peers].mean()) if peers.any() else None
     if not same.all():
         return Scale.guessed(float(cosines[~same].mean()), within)
-    return encoder.scale if within is None else Scale.guessed(1 - (1 - min(within, 0.999)) / 0.6, within)
+    return (
+        (fallback or Scale.guessed(0, None))
+        if within is None
+        else Scale.guessed(1 - (1 - min(within, 0.999)) / 0.6, within)
+    )

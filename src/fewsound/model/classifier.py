@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
+from fewsound.audio import Source
 from fewsound.common.arrays import Floats, unit
+from fewsound.common.errors import FewsoundError
 from fewsound.corpus import OTHER
 from fewsound.encoders import Encoder
 from fewsound.heads import Head, Supports, Task, Verdict
@@ -50,11 +53,11 @@ class Classifier:
         self.names = [names[row] for row in self.rows]
         scale = scale_for(encoder, vectors[self.rows], [labels[row] for row in self.rows])
         self.supports = Supports.of(vectors[self.rows], numbers[self.rows], scale)
-        self._others = unit(vectors[numbers < 0])
-        self._adapted = None
+        self.others = unit(vectors[numbers < 0])
+        self.adapted = None
         if pool is not None and len(pool):
             adaptation = adapt(vectors[self.rows], numbers[self.rows], pool, scale)
-            self._adapted = adaptation, Supports.of(adaptation.supports, numbers[self.rows], scale)
+            self.adapted = adaptation, Supports.of(adaptation.supports, numbers[self.rows], scale)
 
     def answers(
         self, queries: Floats, cosines: Floats | None = None, others: Floats | None = None
@@ -66,8 +69,8 @@ class Classifier:
             else Task(self.supports, cosines[None], lambda: queries[None])
         )
         if others is None:
-            others = nearness_to_others(queries, self.encoder, self.supports.scale, self._others)
-        adapted = self._adapted[1].task(self._adapted[0](queries)) if self._adapted else None
+            others = nearness_to_others(queries, self.encoder, self.supports.scale, self.others)
+        adapted = self.adapted[1].task(self.adapted[0](queries)) if self.adapted else None
         return adapted or task, answer(self.head, task, others, adapted)
 
     def predict(self, paths: Sequence[str | None], queries: Floats, asking: Asking) -> list[Prediction]:
@@ -94,6 +97,17 @@ class Classifier:
             )
             predictions.append(prediction if queries[row].any() else Prediction(path, "silent"))
         return predictions
+
+    def predict_embedded(
+        self, embedded: Sequence[tuple[Source, Floats | FewsoundError]], asking: Asking
+    ) -> list[Prediction]:
+        paths = [str(source) if isinstance(source, Path) else None for source, _ in embedded]
+        nothing = np.zeros(self.encoder.dimensions, np.float32)
+        vectors = np.stack([nothing if isinstance(own, FewsoundError) else own for _, own in embedded])
+        return [
+            Prediction(prediction.path, "error", error=str(own)) if isinstance(own, FewsoundError) else prediction
+            for prediction, (_, own) in zip(self.predict(paths, vectors, asking), embedded, strict=True)
+        ]
 
     def _explain(self, task: Task, verdict: Verdict) -> list[list[Influence]]:
         influence = self.head.influence(task, verdict)[0]

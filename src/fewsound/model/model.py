@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import TypedDict, Unpack
 
@@ -10,10 +12,10 @@ import numpy as np
 
 from fewsound import __version__
 from fewsound.audio import Audio, AudioLike, Source, stream_audio
-from fewsound.audio.sources import check_channel, require_sources
+from fewsound.audio.sources import bursts, check_channel, require_sources
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
-from fewsound.common.files import PathLike, as_path
+from fewsound.common.files import PathLike, as_path, atomic_write, check_writable
 from fewsound.common.parallel import worker_count
 from fewsound.common.trained import digest
 from fewsound.corpus import OTHER, Examples, read_corpus
@@ -30,6 +32,7 @@ from fewsound.model.events import Event, Searched, search_sources
 from fewsound.model.examples import Example, gather_examples
 from fewsound.model.prediction import Prediction
 from fewsound.model.review import Review, review_examples
+from fewsound.model.spreading import spread_model
 
 
 class PredictOptions(TypedDict, total=False):
@@ -39,12 +42,14 @@ class PredictOptions(TypedDict, total=False):
     hybrid_weight: float
     channel: int | None
     workers: int | None
+    ray: str | None
 
 
 class DetectOptions(TypedDict, total=False):
     threshold: Threshold | None
     channel: int | None
     workers: int | None
+    ray: str | None
 
 
 class Model:
@@ -114,6 +119,7 @@ class Model:
             hybrid_weight: The posterior's share in `hybrid`.
             channel: One channel to use, counting from 1, in place of the mix of all.
             workers: How many threads to use; by default, one per core.
+            ray: Spread the files over the Ray cluster at this address, or over a new `local` one.
         """
         return list(self.iter_predict(audio, **options))
 
@@ -127,21 +133,24 @@ class Model:
         hybrid_weight: float = HYBRID_WEIGHT,
         channel: int | None = None,
         workers: int | None = None,
+        ray: str | None = None,
     ) -> Iterator[Prediction]:
         """As `predict`, yielding each prediction as soon as it and those before it are ready."""
         check_hybrid_weight(hybrid_weight)
         asking = Asking(closed_set, explain, hybrid_weight, (threshold_map(threshold, self.classes), self.thresholds))
         classifier, sources = self.classifier, require_sources(audio)
-        for ready in self.encoder.embed_bursts(sources, channel, workers, "Labelling"):
-            paths = [str(source) if isinstance(source, Path) else None for source, _ in ready]
-            nothing = np.zeros(self.encoder.dimensions, np.float32)
-            vectors = np.stack([nothing if isinstance(own, FewsoundError) else own for _, own in ready])
-            for prediction, (_, own) in zip(classifier.predict(paths, vectors, asking), ready, strict=True):
-                yield (
-                    Prediction(prediction.path, "error", error=str(own))
-                    if isinstance(own, FewsoundError)
-                    else prediction
-                )
+        if ray:
+            options = {
+                "closed_set": closed_set,
+                "threshold": threshold,
+                "explain": explain,
+                "hybrid_weight": hybrid_weight,
+            }
+            yield from spread_model(self, "iter_predict", sources, ray, **options, channel=channel)
+            return
+        with closing(self.encoder.embed_each(sources, channel, workers, "Labelling")) as embedded:
+            for burst in bursts(sources):
+                yield from classifier.predict_embedded(list(islice(embedded, len(burst))), asking)
 
     def detect(self, audio: AudioLike, **options: Unpack[DetectOptions]) -> list[Event]:
         """Find the classes in recordings of any length. A bad file among good ones gives a warning.
@@ -151,6 +160,7 @@ class Model:
             threshold: The least confidence of an event, from 0 to 1, or `{label: threshold}`.
             channel: One channel to use, counting from 1, in place of the mix of all.
             workers: How many threads to use; by default, one per core.
+            ray: Spread the files over the Ray cluster at this address, or over a new `local` one.
         """
         return list(self.iter_detect(audio, **options))
 
@@ -172,9 +182,13 @@ class Model:
         threshold: Threshold | None = None,
         channel: int | None = None,
         workers: int | None = None,
+        ray: str | None = None,
     ) -> Iterator[Event | Searched]:
         """Each file's events, and then its length or its error."""
         check_channel(channel)
+        if ray:
+            self._threshold_of(threshold)
+            return spread_model(self, "search", sources, ray, threshold=threshold, channel=channel)
         return search_sources(self.detector(), sources, self._threshold_of(threshold), channel, worker_count(workers))
 
     def listen(
@@ -264,6 +278,15 @@ class Model:
         if len(files) > 1:
             raise FewsoundError(f"{path}: could be any of {', '.join(files)}; give more of the path")
         return exact or found
+
+    def export(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write one ONNX file, from waveform to answer, that holds no audio. `docs/export.md` shows how to run it."""
+        from fewsound.model.exporting import exported
+
+        check_writable(as_path(path), overwrite)
+        data = exported(self)
+        with atomic_write(as_path(path)) as file:
+            file.write(data)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model, with its examples' audio, to one file.

@@ -79,9 +79,7 @@ def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of
 
     @routes.get("/examples")
     def examples(label: str) -> list[Json]:
-        return [
-            describe_example(own) for own in store.examples if own.label == label
-        ]
+        return [describe_example(own) for own in store.examples if own.label == label]
 
     @routes.get("/examples/{id}/{medium}", response_class=Response)
     def example_medium(id: str, medium: Medium, range: Range = None) -> Response:

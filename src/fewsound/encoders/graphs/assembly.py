@@ -1,0 +1,63 @@
+"""The parts, put together for each encoder and kind."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from fewsound.common.graphs import Graph, Value
+from fewsound.encoders.backbone import FRONT_ENDS
+from fewsound.encoders.graphs.modulation import Modulation
+from fewsound.encoders.graphs.parts import DEPTHS, Levels, Part, Values, mean_and_spread, moments
+from fewsound.encoders.graphs.student import Student
+from fewsound.encoders.graphs.whisper import Whisper
+
+
+def parts_of(name: str, kinds: Sequence[str], quantised: bool = True) -> list[Part]:
+    def among(*served: str) -> list[str]:
+        return [kind for kind in kinds if kind in served]
+
+    parts: list[Part] = [Student(among("sounds", "words")), Modulation(among("sounds", "voices"))]
+    if name != "builtin":
+        passes = among("sounds", "voices"), among("words")
+        parts = [*(Whisper(name, own, quantised) for own in passes), Modulation(among("voices"))]
+    return [part for part in parts if part.kinds]
+
+
+def summary_of(parts: Sequence[Part], mel: Callable[[str], Value]) -> Values:
+    """Under each kind's name, the window's log weight; under `kind/part/name`, what is averaged by that weight."""
+    levels, outputs = cache(lambda name: Levels.of(mel(name), DEPTHS[name])), Values()
+    for part in parts:
+        for kind, own in part.summary(levels(part.front_end)).items():
+            outputs |= {} if kind in outputs else {kind: levels(part.front_end).log_weight(kind)}
+            outputs |= {f"{kind}/{type(part).__name__}/{name}": value for name, value in own.items()}
+    return outputs
+
+
+def statistics_of(parts: Sequence[Part], summary: Callable[[str], Value]) -> Values:
+    outputs = Values()
+    for part in parts:
+        for kind in part.kinds:
+            prefix = f"{kind}/{type(part).__name__}"
+            groups = part.statistics(lambda name, prefix=prefix: summary(f"{prefix}/{name}"), kind)  # type: ignore[misc]
+            outputs |= {f"{prefix}:{name}": value.reshape(-1) for name, value in groups.items()}
+    return outputs
+
+
+def build(name: str, kinds: Sequence[str], stage: str, quantised: bool) -> bytes:
+    """`summary` and `statistics` are the two halves of a clip's path; `frames` and `pooling`, of detection's."""
+    graph, parts = Graph(), parts_of(name, kinds, quantised)
+
+    def mel(front_end: str) -> Value:
+        return graph.input(front_end, "frames", FRONT_ENDS[front_end].bands)
+
+    if stage == "summary":
+        return graph.serialise(summary_of(parts, mel))
+    if stage == "statistics":
+        return graph.serialise(statistics_of(parts, cache(graph.input)))
+    if stage == "frames":
+        return graph.serialise(
+            {"out": parts[0].frames(Levels.of(mel(parts[0].front_end), DEPTHS[parts[0].front_end]), kinds[0])}
+        )
+    pooled = moments(graph.input("frames", "frames", "features"), graph.input("weights", "windows", "frames"))
+    return graph.serialise(
+        {"out": graph.concat(list(mean_and_spread(pooled["mean"], pooled["square"], kinds[0]).values()), axis=1)}
+    )
