@@ -8,6 +8,11 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from fewsound.corpus import read_corpus, select_split
+from fewsound.encoders.corpus import embed_corpus
+from fewsound.evaluation.api import Bench
+from fewsound.heads import open_pair
+
 FEWSOUND = [sys.executable, "-m", "fewsound"]
 
 
@@ -24,6 +29,14 @@ CORPORA = {
     "librispeech": Corpus("librispeech-speakers", "voices", 3.0),
     "arabic": Corpus("arabic-speech-commands", "words"),
 }
+
+
+def bench_of(corpora: Path, name: str, encoder: str) -> Bench:
+    """A corpus's test classes, embedded in its own kind."""
+    corpus = CORPORA[name]
+    opened, head = open_pair(encoder, corpus.kind, None)
+    clips, split = select_split(read_corpus(corpora / corpus.folder), "test")
+    return Bench(opened, head, embed_corpus(clips, opened, corpus.segment), split)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ with cluster._connected("local") as ray:
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0" and os.path.exists(os.path.expanduser("~/ray_bootstrap_config.yaml"))
     spreading._ModelWorker = Dying
-    print(main(["predict", "m.fewsound", "many", "gone.wav", "-o", "labels.jsonl", "--ray", "local"]), end=" ")
+    print(main(["predict", "m.fewsound", "many", "gone.wav", "--format", "jsonl", "--ray", "local"]), end=" ")
     print(main(["detect", "m.fewsound", sys.argv[1], "many/000.wav", "-o", "events.jsonl", "--ray", "local"]), end=" ")
     print(main(["embed", "many", "-o", "vectors.npz", "--encoder", "builtin", "--ray", "local"]))
 """
@@ -54,11 +54,12 @@ def test_a_cluster_gives_the_rows_of_one_process_even_when_a_worker_dies(
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT, night / "night.wav"], capture_output=True, text=True, timeout=240
     )
-    assert done.stdout.split() == ["1", "0", "0"], done.stderr
+    assert done.stdout.splitlines()[-1].split() == ["1", "0", "0"], done.stderr
     assert (tmp_path / "killed").exists()
-    assert (tmp_path / "labels.jsonl").read_text() == cli(
-        "predict", "m.fewsound", "many", "gone.wav", "--format", "jsonl"
-    )[1]
+    assert (
+        done.stdout.splitlines()[:-1]
+        == cli("predict", "m.fewsound", "many", "gone.wav", "--format", "jsonl")[1].splitlines()
+    )
     events = [fewsound.Event(**json.loads(line)) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     assert events == model.detect([night / "night.wav", "many/000.wav"])
     np.testing.assert_array_equal(np.load("vectors.npz")["vectors"], fewsound.embed("many", "builtin").vectors)

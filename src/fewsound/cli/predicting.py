@@ -1,6 +1,7 @@
 """`predict` and `embed`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import fewsound

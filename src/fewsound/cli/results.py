@@ -1,8 +1,8 @@
 """Where rows of results go: standard output, or a file that a killed run can resume."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,8 +24,9 @@ def check_output(output: Path | None, overwrite: bool, inputs: Iterable[object])
 class Results:
     """`done` has an entry for each input finished, in this run or an earlier one."""
 
-    def __init__(self, write: Any = None, file: Growing | None = None) -> None:
+    def __init__(self, write: Callable[[bytes], object] | None = None, file: Growing | None = None) -> None:
         self._write, self._file = write, file
+        self._piped = None if sys.stdout.isatty() else sys.stdout
         self.done = file.done if file else []
 
     def remaining(self, inputs: Sequence[T]) -> Sequence[T]:
@@ -36,9 +37,8 @@ class Results:
     def write(self, text: str) -> None:
         if self._write:
             self._write(text.encode(errors="backslashreplace"))
-        else:  # looked up each time, since a progress bar may stand in for it
-            sys.stdout.write(text)
-            sys.stdout.flush()
+        else:  # a terminal is looked up each time, since a progress bar may stand in for it
+            print(text, end="", file=self._piped or sys.stdout, flush=True)
 
     def commit(self, name: object, **noted: Any) -> None:
         if self._file:
@@ -53,11 +53,14 @@ class Results:
 
 @contextmanager
 def open_results(output: Path | None, run: Mapping[str, Any], overwrite: bool) -> Iterator[Results]:
-    if output is None:
-        yield Results()
-    elif output.exists() and not output.is_file():
-        with atomic_write(output) as device:
-            yield Results(device.write)
-    else:
-        with growing(output, run, overwrite) as file:
-            yield Results(file.write, file)
+    with ExitStack() as stack:
+        if output is None:
+            results = Results()
+        elif output.exists() and not output.is_file():
+            results = Results(stack.enter_context(atomic_write(output)).write)
+        else:
+            file = stack.enter_context(growing(output, run, overwrite))
+            results = Results(file.write, file)
+        if not sys.stdout.isatty():  # Ray prints its own messages, which must not land among the rows
+            stack.enter_context(redirect_stdout(sys.stderr))
+        yield results

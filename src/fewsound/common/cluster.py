@@ -78,7 +78,7 @@ def cluster_map(
     """Like `map(opener(), jobs)`, in order. Ray runs a lost worker's jobs again; workers' warnings are given here."""
     if not jobs:
         return
-    with _connected(address) as ray:
+    with _connected(address):
         import ray.data
 
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
