@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from fewsound.corpus import read_corpus, select_split
 from fewsound.encoders.corpus import embed_corpus
@@ -55,15 +56,16 @@ sys.exit(status)
 """
 
 
-def run(*command: object) -> Run:
+def run(*command: object, stdin: Path | None = None, **variables: str) -> Run:
     """Time a whole process, start-up included."""
-    with tempfile.NamedTemporaryFile("r") as peak:
+    with tempfile.NamedTemporaryFile("r") as peak, (stdin or Path(os.devnull)).open("rb") as source:
         started = time.perf_counter()
         done = subprocess.run(
             [sys.executable, "-S", "-c", _MEASURE, peak.name, *map(str, command)],
+            stdin=source,
             capture_output=True,
             text=True,
-            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
+            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"} | variables,
         )
         seconds = time.perf_counter() - started
         if done.returncode:

@@ -90,8 +90,9 @@ def across_recorders(bench: Bench) -> list[str]:
     for change in CHANGES.values():
         vectors = bench.encoder.embed([Audio(change(samples, rng)) for samples in sounds])
         clean = vectors if clean is None else clean
+        bank = Bank(np.r_[clean, vectors], bench.encoder.scale)
         cells.append(
-            f"{100 * episode_accuracies(shifted, Bank(np.r_[clean, vectors], bench.encoder.scale), bench.head).mean():.0f}"
+            f"{100 * episode_accuracies(shifted, bank, bench.head).mean():.0f}"
         )
     return cells
 
