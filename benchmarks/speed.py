@@ -130,18 +130,22 @@ class Sections:
 
     def scaling(self) -> Rows:
         short = sorted(self._work.converted(".wav", 16_000, 1, 40).iterdir())
+        ten, one = list(self._models.values()), [path.with_suffix(".one") for path in self._models.values()]
+        for encoder, path in zip(ENCODERS, one, strict=True):
+            fewsound.enroll({"first": min(self._work.examples.iterdir())}, encoder, "sounds").save(path)
         inputs = {
-            f"`predict`, {count:,} files of 1 s": ("predict", self._work.linked(f"n{count}", count, short))
+            f"`predict`, {count:,} files of 1 s": ("predict", ten, self._work.linked(f"n{count}", count, short))
             for count in (2000, 20_000)
         }
         inputs |= {
-            f"`{call}`, one {hours}-hour file": (call, self._work.recording(hours))
-            for call in ("predict", "detect")
+            f"`{call}`{note}, one {hours}-hour file": (call, paths, self._work.recording(hours))
+            for call, note, paths in (("predict", "", ten), ("detect", " of one class", one))
             for hours in (1, 10)
         }
+        inputs["`detect` of ten classes, one 1-hour file"] = "detect", ten, self._work.recording(1)
         yield ["command line", *(f"`{encoder}`" for encoder in ENCODERS)]
-        for name, (call, audio) in inputs.items():
-            runs = [run(*FEWSOUND, call, model, audio) for model in self._models.values()]
+        for name, (call, paths, audio) in inputs.items():
+            runs = [run(*FEWSOUND, call, model, audio) for model in paths]
             yield [name, *(f"{own.seconds:.1f} s, {own.peak_megabytes:.0f} MB" for own in runs)]
         models = [fewsound.load(path) for path in self._models.values()]
         gains = [

@@ -91,9 +91,7 @@ def across_recorders(bench: Bench) -> list[str]:
         vectors = bench.encoder.embed([Audio(change(samples, rng)) for samples in sounds])
         clean = vectors if clean is None else clean
         bank = Bank(np.r_[clean, vectors], bench.encoder.scale)
-        cells.append(
-            f"{100 * episode_accuracies(shifted, bank, bench.head).mean():.0f}"
-        )
+        cells.append(f"{100 * episode_accuracies(shifted, bank, bench.head).mean():.0f}")
     return cells
 
 

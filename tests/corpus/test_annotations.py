@@ -87,3 +87,38 @@ def test_crowsetta_reads_what_we_read_and_what_we_write(night, tmp_path, cli):
     assert [(c.label, c.start, c.end) for c in read_corpus(tmp_path / "night.audacity.txt")] == [
         (s.label, s.onset_s, s.offset_s) for s in segments
     ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("label", ["猫头鹰", "鸟", "сова", "بومة", "mésange", "ö", "フクロウ", "🦉"])
+def test_a_label_in_any_script_is_read_as_written(folder, label, encoding):
+    for name, text in (("night.txt", f"1\t2\t{label}\n"), ("t.csv", f"path,label\nnight.wav,{label}\nnight2.WAV,b\n")):
+        (folder / name).write_text(text, encoding)
+        assert read_corpus(folder / name)[0].label == label
+
+
+@pytest.mark.parametrize(
+    "line", ['"1.5"\t"2"\t"owl"', "15e-1\t2E0\towl", "1,5\t2.\towl", "start\tend\tlabel\n1.5\t2\towl"]
+)
+def test_audacity_numbers_as_other_programs_write_them(folder, line):
+    assert read(folder / "night.txt", line + "\n") == [("night.wav", "owl", 1.5, 2, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("path,label,start,end\nnight.wav,owl,,2\n", "line 2: has an end but no start"),
+        ("path,label,start,end\nnight.wav,owl,NaN,2\n", "line 2: has an end but no start"),
+        ("l.5\t2\towl\n3\t4\towl\n", "line 1: start is 'l.5'"),
+        ("1\t2\towl\n3\tfour\towl\n", "line 2: end is 'four'"),
+        ("Audiofilename,Starttime,Endtime,Q\nnight.wav,1,2,POS\nnight.wav,3,4,\n", "line 3: expected POS"),
+    ],
+)
+def test_a_cell_that_cannot_be_read_is_never_guessed(folder, text, cause):
+    with pytest.raises(FewsoundError, match=cause):
+        read(folder / "night.txt", text)
+
+
+def test_a_dcase_column_of_notes_is_no_class(folder):
+    text = "Audiofilename,Starttime,Endtime,Q,notes\nnight.wav,1,2,POS,faint\n"
+    assert read(folder / "night.csv", text) == [("night.wav", "Q", 1, 2, None)]

@@ -26,7 +26,8 @@ _RAVEN_COLUMNS = {
     "offset": ["fileoffset"],
 }
 _DCASE_COLUMNS = {"path": ["audiofilename"], "start": ["starttime"], "end": ["endtime"]}
-_AUDACITY_LINE = re.compile(r"\s*-?\d+([.,]\d+)?(\t|\s*$)")
+_AUDACITY_LINE = re.compile(r'[\s"]*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?[" ]*(\t|$)')
+_VERDICTS = {"POS", "NEG", "UNK"}
 
 
 def annotation_reader(path: Path) -> Callable[[Path], list[Clip]] | None:
@@ -105,12 +106,12 @@ def _whole_span(row: Row, numbers: TimeReader) -> tuple[float, float]:
 def read_audacity(path: Path) -> list[Clip]:
     rows: list[Row] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        cells = [cell.strip() for cell in line.split("\t", 2)] + ["", ""]
+        cells = [re.sub(r'^"(.*)"$', r"\1", cell.strip()) for cell in line.split("\t", 2)] + ["", ""]
         if cells[0] == "\\":
             if rows and "low" not in rows[-1].cells:
                 rows[-1] = replace(rows[-1], cells={**rows[-1].cells, "low": cells[1], "high": cells[2]})
-        elif _AUDACITY_LINE.match(line) or (rows and any(cells)):
-            end = cells[1] if _AUDACITY_LINE.match(cells[1]) else cells[0]
+        elif any(map(_AUDACITY_LINE.match, cells[:2])) or (rows and any(cells)):  # else a title or a header
+            end = cells[1] if cells[2] or _AUDACITY_LINE.match(cells[1]) else cells[0]
             rows.append(Row(f"{path}, line {number}", {"start": cells[0], "end": end, "label": cells[2]}))
     numbers = TimeReader(Sheet(rows, dict.fromkeys(("start", "end", "low", "high"), ""), "\t"), ("start", "end"))
     regions = [row for row in rows if row["start"] != row["end"]]
@@ -128,11 +129,12 @@ def read_audacity(path: Path) -> list[Clip]:
 def read_dcase(path: Path) -> list[Clip]:
     """POS rows are events and UNK rows are unsure. A row that is NEG for every class is another sound."""
     sheet = read_sheet(path, _DCASE_COLUMNS, required=_DCASE_COLUMNS, keep_others=True)
-    classes = [heading for heading in sheet.headings if heading not in _DCASE_COLUMNS]
+    others = [heading for heading in sheet.headings if heading not in _DCASE_COLUMNS]
+    classes = [heading for heading in others if any(row[heading].upper() in _VERDICTS for row in sheet.rows)] or others
     numbers, locate, clips = TimeReader(sheet, ("start", "end")), FileFinder(path.parent), []
     for row in sheet.rows:
         values = {heading: row[heading].upper() for heading in classes}
-        if odd := set(values.values()) - {"POS", "NEG", "UNK", ""}:
+        if odd := (set(values.values()) - {""} or set(values.values())) - _VERDICTS:
             raise row.error(f"expected POS, NEG or UNK, not {odd.pop()!r}")
         labels = [heading for heading, value in values.items() if value == "POS"] if classes else [UNNAMED]
         labels = labels or [UNSURE if "UNK" in values.values() else OTHER]

@@ -11,6 +11,7 @@ from pathlib import Path
 from fewsound.common.errors import FewsoundError, naming_os_errors
 
 MOST_TABLE_BYTES = 200 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -51,10 +52,11 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     if data.startswith(_WORKBOOK_STARTS):
         raise FewsoundError(f"{path}: is a workbook or an archive; save the table as CSV")
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None:
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0)
+    if not readings:
         raise FewsoundError(f"{path}: is not a text table; save it as CSV in UTF-8")
-    return str(text)
+    # Nearly any bytes are valid Windows text, so the order decides, and not how likely the words look.
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
 def read_sheet(

@@ -87,8 +87,10 @@ def span_of(row: Row, seconds: TimeReader) -> tuple[float | None, float | None]:
     start, end = seconds(row, "start"), seconds(row, "end")
     if start is not None and end is None and (duration := seconds(row, "duration")) is not None:
         end = start + duration
-    if end is not None and end <= (start or 0):
-        raise row.error(f"the end ({end:g} s) is not after the start ({start or 0:g} s)")
+    if start is None and end is not None:
+        raise row.error("has an end but no start; write 0 for the start of the file")
+    if start is not None and end is not None and end <= start:
+        raise row.error(f"the end ({end:g} s) is not after the start ({start:g} s)")
     return start, end
 
 

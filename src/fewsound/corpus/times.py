@@ -1,6 +1,7 @@
 """Times in a table's cells, to seconds."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from fewsound.corpus.sheets import Row, Sheet
@@ -49,7 +50,7 @@ class TimeReader:
         raise row.error(f"{column} is {written!r}; expected seconds from 0 up, such as 12.5 or 1:02.5")
 
     def _split_unit(self, row: Row, column: str) -> tuple[str, str]:
-        text = re.sub(r"[\s'\u2019]", "", row[column].casefold())
+        text = re.sub(r"[\s'\u2019]", "", unicodedata.normalize("NFKC", row[column]).casefold())
         number = text.rstrip("abcdefghijklmnopqrstuvwxyz")
         heading = self._sheet.headings[column].casefold()
         in_heading = re.search(r"[(\[]\s*([a-z]+)\s*[)\]]|[ _](ms)$", heading)

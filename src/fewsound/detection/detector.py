@@ -2,13 +2,14 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fewsound.audio import Audio
 from fewsound.common.arrays import Floats
+from fewsound.common.parallel import ordered_map
 from fewsound.detection.frames import Chunking, Frames, frame_stream
 from fewsound.detection.learning import Lesson, Mark, Target
 from fewsound.detection.tracking import Candidate, Tracker
@@ -48,9 +49,19 @@ class Detector:
     ) -> Iterator[Found]:
         """Events in order of their starts; from a live stream, as each one ends."""
         search = _Search(self, threshold_of)
-        for frames in frame_stream(blocks, self.encoder, self.chunking, self.band, self.memory, workers=workers):
-            yield from search.push(frames)
-        yield from search.finish()
+        frames = frame_stream(blocks, self.encoder, self.chunking, self.band, self.memory, workers=workers)
+        for now, candidates in ordered_map(search.scan, search.steps(frames), workers):
+            yield from search.settle(now, candidates)
+
+
+@dataclass(frozen=True)
+class _Step:
+    """The frames up to `now`, of which the last `fresh` are new. None are new at the stream's end."""
+
+    held: Frames
+    fresh: int
+    now: int
+    background: Floats
 
 
 class _Search:
@@ -68,69 +79,64 @@ class _Search:
                 self._users.setdefault(target.bands.tobytes(), {}).setdefault(length, []).append(number)
         self._reach = max(max(target.lengths) for target in self._targets) + 2 * MOST_FLANK
         self._bands = np.any([target.bands for target in self._targets], axis=0)
-        self._held: Frames | None = None
-        self._now = 0
-        self._background: Floats | None = None
         self._ready: list[Found] = []
 
-    def push(self, frames: Frames) -> Iterator[Found]:
-        self._held = frames if self._held is None else Frames.join([self._held[-self._reach :], frames])
-        self._now += len(frames)
-        self._hear_background(frames)
-        self._scan(self._held, len(frames), final=False)
-        return self._settle(self._now)
+    def steps(self, stream: Iterable[Frames]) -> Iterator[_Step]:
+        """The background is a running mean of the encoder's view of the quietest frames."""
+        step = None
+        for frames in stream:
+            quiet = self._quiet_part(frames)
+            step = step or _Step(frames[:0], 0, 0, quiet)
+            now = step.now + len(frames)
+            background = step.background + len(frames) / min(now, _BACKGROUND_FRAMES) * (quiet - step.background)
+            step = _Step(Frames.join([step.held[-self._reach :], frames]), len(frames), now, background)
+            yield step
+        if step:
+            yield replace(step, fresh=0)
 
-    def finish(self) -> Iterator[Found]:
-        if self._held is not None:
-            self._scan(self._held, 0, final=True)
-        return self._settle(np.inf)
-
-    def _hear_background(self, frames: Frames) -> None:
-        """A running mean of the encoder's view of the quietest frames."""
+    def _quiet_part(self, frames: Frames) -> Floats:
         level = np.pad(frames.excess[:, self._bands].mean(axis=1), _QUIET_REACH, mode="edge")
         level = sliding_window_view(level, 2 * _QUIET_REACH + 1).max(axis=1)
         quiet = (level <= np.quantile(level, 0.3)).astype(np.float32)
-        vector = self._encoder.pool_frames(frames.features, quiet[None] / quiet.sum())[0]
-        share = len(frames) / min(self._now, _BACKGROUND_FRAMES)
-        self._background = (
-            vector if self._background is None else self._background + share * (vector - self._background)
-        )
+        return self._encoder.pool_frames(frames.features, quiet[None] / quiet.sum())[0]
 
-    def _scan(self, held: Frames, fresh: int, final: bool) -> None:
-        """Score the windows whose far flank came with the last `fresh` frames or, at the end, never will."""
-        origin = self._now - len(held)
+    def scan(self, step: _Step) -> tuple[float, list[list[Candidate]]]:
+        """Each class's candidates among the windows whose far flank has just come or, at the end, never will."""
+        final, candidates = not step.fresh, [list[Candidate]() for _ in self._targets]
         for bands, lengths in self._users.items():
-            scene = Scene(held, np.frombuffer(bands, bool))
+            scene = Scene(step.held, np.frombuffer(bands, bool))
             for length, users in lengths.items():
                 hop, reach = hop_of(length), length + flank_of(length)
-                first = max(0, self._now - fresh - reach + 1)
-                starts = np.arange(first + -first % hop, self._now - (length if final else reach) + 1, hop) - origin
-                if final and self._now < length:  # the whole stream is shorter than the window
-                    starts, length = np.zeros(1, int), self._now
-                if len(starts):
-                    self._score(scene, starts, length, users, origin)
+                first = max(0, step.now - step.fresh - reach + 1)
+                starts = np.arange(first + -first % hop, step.now - (length if final else reach) + 1, hop)
+                starts -= step.now - len(step.held)
+                if final and step.now < length:  # the whole stream is shorter than the window
+                    starts, length = np.zeros(1, int), step.now
+                for number, candidate in self._score(step, scene, starts, length, users) if len(starts) else ():
+                    candidates[number].append(candidate)
+        return np.inf if final else step.now, candidates
 
-    def _score(self, scene: Scene, starts: np.ndarray, length: int, users: list[int], origin: int) -> None:
+    def _score(
+        self, step: _Step, scene: Scene, starts: np.ndarray, length: int, users: list[int]
+    ) -> Iterator[tuple[int, Candidate]]:
         prominence = scene.prominence(starts, length)
         passing = prominence > min(self._targets[number].gate for number in users)
         if not passing.any():
             return
-        starts, prominence = starts[passing], prominence[passing]
+        starts, prominence, origin = starts[passing], prominence[passing], step.now - len(step.held)
         views = scene.views(self._encoder, starts, length)
         for number in users:
-            target, assumed = self._targets[number], self._background
-            assert assumed is not None
-            confidence = target.matcher.confidence(target.matcher(views), target.matcher.likeness(assumed))
-            candidates = []
+            target = self._targets[number]
+            confidence = target.matcher.confidence(target.matcher(views), target.matcher.likeness(step.background))
             for row in np.flatnonzero((confidence >= self._thresholds[number]) & (prominence > target.gate)):
-                start, end = scene.sounding(starts[row], starts[row] + length, target.pause)
-                start, end = origin + start - target.margins[0], origin + end + target.margins[1]  # type: ignore[assignment]
-                candidates.append(Candidate(max(0, start), min(end, self._now), float(confidence[row])))
-            self._trackers[number].offer(candidates)
+                first, last = scene.sounding(starts[row], starts[row] + length, target.pause)
+                start, end = origin + first - target.margins[0], origin + last + target.margins[1]
+                yield number, Candidate(max(0, start), min(end, step.now), float(confidence[row]))
 
-    def _settle(self, now: float) -> Iterator[Found]:
+    def settle(self, now: float, candidates: Sequence[list[Candidate]]) -> Iterator[Found]:
         rate = FRAME_RATE * self._encoder.slowdown
-        for target, tracker in zip(self._targets, self._trackers, strict=True):
+        for target, tracker, own in zip(self._targets, self._trackers, candidates, strict=True):
+            tracker.offer(own)
             for event in tracker.settle(now):
                 heapq.heappush(
                     self._ready,

@@ -9,7 +9,7 @@ from fewsound.encoders.base import Scale
 from fewsound.heads.calibration import believe
 from fewsound.heads.task import Supports
 
-_CENTRING = 0.4
+_CENTRING = 0.75
 _MOST_PER_CLASS = 4  # keeps a lopsided pool from swamping a class
 _CAUTION = 4.0
 _PULL = 0.3  # what a pseudo-label counts for, beside an example
@@ -31,9 +31,13 @@ def adapt(vectors: Floats, labels: Ints, pool: Floats, scale: Scale) -> Adaptati
     """
     vectors, pool = unit(vectors), unit(pool)
     task = Supports.of(vectors, labels, scale).task(pool)
-    known = believe(task, task.to_prototypes.argmax(axis=-1)).known[0] ** _CAUTION
-    # The classes' own mean is part of the domain, so a pool of one sound cannot take the centre with it.
-    weights = known / (known.sum() + len(task.supports.counts))
+    best, count = task.to_prototypes.argmax(axis=-1), len(task.supports.counts)
+    known = believe(task, best).known[0] ** _CAUTION
+    # No class counts for much more than the rarer ones, and the classes' own mean is part of the domain,
+    # so a pool of one sound cannot take the centre with it.
+    found = np.bincount(best[0], known, count)
+    even = known * np.minimum(1, (np.quantile(found, 0.25) + 1) / (found + 1e-9))[best[0]]
+    weights = (even / (even.sum() + count)).astype(np.float32)
     centre = _CENTRING * (weights @ pool + (1 - weights.sum()) * task.supports.mean_vectors[0].mean(axis=0))
     vectors, pool = unit(vectors - centre), unit(pool - centre)
     supports = Supports.of(vectors, labels, scale)
