@@ -8,20 +8,30 @@ import fewsound
 from fewsound import Audio, FewsoundError
 from fewsound.audio.synthetic import take
 from fewsound.corpus import read_corpus
+from fewsound.heads.unlabelled import adapt
 
 
 def takes(rng, count, *sounds):
     return {sound: [take(sound, rng) for _ in range(count)] for sound in sounds}
 
 
-@pytest.mark.parametrize(
-    ("shots", "sounds"), [(5, ("bird", "bell", "knock")), (1, ("bird", "bell", "knock")), (5, ("bird",))]
-)
-def test_other_sounds_get_no_label(encoder_name, rng, shots, sounds):
-    model = fewsound.enroll(takes(rng, shots, *sounds), encoder_name, "sounds")
+def test_one_example_each_turns_away_many_other_sounds(shared, encoder_name):
+    """Real audio, since one example cannot show that its class is as uniform as a synthetic one."""
+    clips = [clip for clip in read_corpus(shared / "corpora/esc50") if clip.split == "validation"]
+    model = fewsound.enroll({clip.label: clip.source for clip in clips[:120:40]}, encoder_name, "sounds")
+    asked = clips[5::4]
+    answers = model.predict([clip.source for clip in asked])
+    given = np.array([answer.status == "ok" for answer in answers])
+    enrolled = np.array([clip.label in model.classes for clip in asked])
+    assert given[enrolled].mean() > 0.7 and given[~enrolled].mean() < 0.6
+
+
+@pytest.mark.parametrize("sounds", [("bird", "bell", "knock"), ("bird",)])
+def test_other_sounds_get_no_label(encoder_name, rng, sounds):
+    model = fewsound.enroll(takes(rng, 5, *sounds), encoder_name, "sounds")
     bird, *others = model.predict([take(sound, rng) for sound in ("bird", "steam", "engine", "siren")])
     unknown = [p for p in others if p.status == "unknown"]
-    assert bird.label == "bird" and len(unknown) >= (3 if shots == 5 else 2)
+    assert bird.label == "bird" and len(unknown) == 3
     assert all(p.label is None and p.best in sounds and p.confidence < 0.55 < bird.confidence for p in unknown)
     assert model.predict(take("steam", rng), closed_set=True)[0].status == "ok"
 
@@ -108,3 +118,11 @@ def test_compare_ranks_best_first(corpus, cli):
     )
     status, out, error = cli("compare", corpus, "--encoder", "builtin", "--encoder", "nothing")
     assert status == 0 and "--encoder builtin" in out and "nothing" in error
+
+
+def test_a_pool_of_one_class_does_not_take_the_centre_with_it(rng):
+    model = fewsound.enroll(takes(rng, 1, "bird", "bell", "knock", "siren"), "builtin", "sounds")
+    pool = model.encoder.embed([take("bird", rng) for _ in range(40)])
+    centre = adapt(model.vectors, np.arange(4), pool, model.encoder.scale).centre
+    shares = np.linalg.lstsq(model.vectors.T, centre)[0]
+    assert shares.max() < 0.5 * shares.sum()

@@ -1,6 +1,7 @@
 """Made-up sounds, a new take on every call, for the demo and the tests."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -96,15 +97,14 @@ def write_demo_sounds(folder: Path, examples: int = 5, recordings: int = 2) -> d
 
 
 def stock_noises() -> list[Audio]:
-    """White, pink and brown noise, and mains hum at both frequencies, from pure to buzzing."""
+    """White, pink and brown noise, and mains hum at both frequencies, from pure to buzzing and from clean to hissing."""
     rng, noises = np.random.default_rng(0), []
     for seconds, slope in ((1, 0), (4, 0), (2, 0.5), (2, 1)):
         hz = np.fft.rfftfreq(seconds * SAMPLE_RATE, 1 / SAMPLE_RATE).clip(20)
         noises.append(np.fft.irfft(np.fft.rfft(rng.standard_normal(seconds * SAMPLE_RATE)) / hz**slope))
-    for mains in (50, 60):
-        numbers, tenth = np.arange(1, 13)[:, None], np.arange(SAMPLE_RATE // 10) / SAMPLE_RATE
-        pure, full, buzzing = np.tile(
-            (np.sin(2 * np.pi * mains * numbers * tenth) / numbers).cumsum(axis=0)[[0, 3, 11]], 20
-        )
-        noises += [pure, full + 0.003 * rng.standard_normal(len(full)), buzzing]
+    numbers, time = np.arange(1, 25)[:, None], np.arange(SAMPLE_RATE // 10) / SAMPLE_RATE
+    for mains, (slope, tenths), hiss in product((50, 60), ((0.8, 30), (1.7, 15)), (0, 0.001, 0.02)):
+        harmonics = np.sin(2 * np.pi * mains * numbers * time + rng.uniform(0, 6, numbers.shape)) / numbers**slope
+        hums = np.tile(harmonics.cumsum(axis=0)[[0, 2, 6, 23]], tenths)
+        noises += list(hums + hiss * rng.standard_normal(hums.shape))
     return [Audio(0.3 * noise / np.abs(noise).max()) for noise in noises]
