@@ -97,7 +97,7 @@ def write_demo_sounds(folder: Path, examples: int = 5, recordings: int = 2) -> d
 
 
 def stock_noises() -> list[Audio]:
-    """White, pink and brown noise, and mains hum at both frequencies, from pure to buzzing and from clean to hissing."""
+    """White, pink and brown noise, and mains hum at both frequencies, pure or buzzing, clean or hissing."""
     rng, noises = np.random.default_rng(0), []
     for seconds, slope in ((1, 0), (4, 0), (2, 0.5), (2, 1)):
         hz = np.fft.rfftfreq(seconds * SAMPLE_RATE, 1 / SAMPLE_RATE).clip(20)
