@@ -4,6 +4,7 @@
 """
 
 import argparse
+import compileall
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -217,6 +218,7 @@ def main() -> None:
     parser.add_argument("peers_python", type=Path)
     parser.add_argument("sections", nargs="*", default=names, help=", ".join(names))
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(fewsound.__file__).parent, quiet=1)  # as installing does, and did for the peers
     with tempfile.TemporaryDirectory() as folder:
         sections = Sections(arguments.corpora, arguments.peers_python, Path(folder))
         for name in arguments.sections:

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from notes import synthetic_notes
 from open_audio import CORPORA, open_sounds
+from songs import synthetic_song
 from torch import Tensor, nn
 
 from fewsound import Audio, load_audio, show_progress
@@ -21,8 +23,8 @@ from fewsound.common.graphs import Graph, Value
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import note, track
 from fewsound.common.runtime import Network
-from fewsound.encoders.backbone import FRONT_ENDS
-from fewsound.encoders.graphs.parts import DEPTHS, Levels
+from fewsound.encoders.backbone import SPECTRUM
+from fewsound.encoders.graphs.assembly import input_power, levels_of
 from fewsound.encoders.graphs.student import GRAPH
 from fewsound.encoders.graphs.student import Student as StudentPart
 from fewsound.encoders.graphs.whisper import Whisper
@@ -30,9 +32,10 @@ from fewsound.encoders.projection import leading_directions
 from fewsound.training.precision import has_fast_bfloat16
 
 CROP = 2 * SAMPLE_RATE
-CROPS = {"sounds": 6000, "voices": 8000, "words": 5000}
-WIDTH, DILATIONS, COMPONENTS = 192, (1, 2, 4, 8, 1), 96
-STEPS, BATCH = 5000, 24
+CROPS = {"sounds": 14_000, "voices": 10_000, "words": 8000, "songs": 5000, "notes": 2000}
+WIDTH, DILATIONS, COMPONENTS = 192, (1, 1, 2, 4, 1), 96
+FEATURES = 2 * COMPONENTS  # of the early blocks, then of the late
+STEPS, BATCH = 12_000, 32
 
 
 def crop(samples: Floats, rng: np.random.Generator) -> Floats:
@@ -46,30 +49,32 @@ def crop(samples: Floats, rng: np.random.Generator) -> Floats:
 
 
 def teacher_graph() -> bytes:
-    """From both mel spectrograms to the student's input, the teacher's four blocks, and each frame's weight."""
+    """From the spectrogram to the student's input, the teacher's four blocks, and each frame's weight."""
     graph = Graph()
-    levels = {name: Levels.of(graph.input(name, "frames", own.bands), DEPTHS[name]) for name, own in FRONT_ENDS.items()}
-    blocks = Whisper("whisper-tiny", [], quantised=True).states(levels["whisper_mel"], 4)[1:]
-    weights = levels["builtin_mel"].emphasised(0.5, stride=2).reshape(-1)
+    levels = levels_of(input_power(graph))
+    blocks = Whisper("whisper-tiny", "words", quantised=True).states(levels("whisper_mel"), 4)[1:]
+    weights = levels("builtin_mel").emphasised(0.5, stride=2).reshape(-1)
     return graph.serialise(
-        {"input": StudentPart([]).input(levels["builtin_mel"]), "blocks": graph.concat(blocks, 1), "weights": weights}
+        {"input": StudentPart([]).input(levels("builtin_mel")), "blocks": graph.concat(blocks, 1), "weights": weights}
     )
 
 
 def lessons(corpora: Path) -> tuple[Tensor, Tensor, Tensor]:
     """The student's inputs, its targets, and each frame's weight."""
-    teacher, sounds = Network(teacher_graph()), {kind: open_sounds(corpora, kind) for kind in CORPORA}
+    teacher, sounds = Network(teacher_graph()), {kind: open_sounds(corpora, kind).samples for kind in CORPORA}
+    sounds["songs"] = [synthetic_song(np.random.default_rng(seed), 2.5) for seed in range(CROPS["songs"] // 2)]
+    sounds["notes"] = synthetic_notes(CROPS["notes"] // 2, 1, seed=3).samples
     kinds = np.random.default_rng(0).permutation([kind for kind, count in CROPS.items() for _ in range(count)])
 
     def taught(number: int) -> list[Floats]:
-        rng, own = np.random.default_rng(number), sounds[kinds[number]].samples
+        rng, own = np.random.default_rng(number), sounds[kinds[number]]
         samples = crop(own[rng.integers(len(own))], rng)
-        return teacher(**{name: front_end(samples) for name, front_end in FRONT_ENDS.items()})
+        return teacher(magnitudes=SPECTRUM.magnitudes(samples))
 
     sample = np.concatenate([f[w.argsort()[50::3]] for _, f, w in ordered_map(taught, range(600), worker_count(None))])
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
-    basis = np.zeros((sample.shape[1], 2 * COMPONENTS), np.float32)  # the early blocks, then the late
-    for rows, columns in zip(np.split(np.arange(len(basis)), 2), np.split(np.arange(2 * COMPONENTS), 2), strict=True):
+    basis = np.zeros((sample.shape[1], FEATURES), np.float32)
+    for rows, columns in zip(np.split(np.arange(len(basis)), 2), np.split(np.arange(FEATURES), 2), strict=True):
         variances, directions = leading_directions(((sample - centre) / spread)[:, rows], COMPONENTS)
         basis[rows[:, None], columns] = (
             directions.T / spread[rows, None] / (variances * variances.mean() / len(sample) ** 2) ** 0.25
@@ -85,22 +90,22 @@ def lessons(corpora: Path) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class Student(nn.Module):
-    """A strided convolution, then dilated residual ones. `export` writes the same network."""
+    """A strided convolution, then dilated residual ones, giving two frames a step. `export` writes the same."""
 
     def __init__(self, bands: int) -> None:
         super().__init__()
-        self.first = nn.Sequential(nn.Conv2d(bands, WIDTH, (1, 5), (1, 2), (0, 2), bias=False), nn.BatchNorm2d(WIDTH))
+        self.first = nn.Sequential(nn.Conv2d(bands, WIDTH, (1, 9), (1, 4), (0, 4), bias=False), nn.BatchNorm2d(WIDTH))
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.Conv2d(WIDTH, WIDTH, (1, 3), 1, (0, gap), (1, gap), bias=False), nn.BatchNorm2d(WIDTH))
             for gap in DILATIONS
         )
-        self.last = nn.Linear(WIDTH, 2 * COMPONENTS)
+        self.last = nn.Linear(WIDTH, 2 * FEATURES)
 
     def forward(self, inputs: Tensor) -> Tensor:
         state = self.first(inputs.transpose(1, 2).unsqueeze(2)).relu()
         for block in self.blocks:
             state = state + block(state).relu()
-        return self.last(state.squeeze(2).transpose(1, 2))
+        return self.last(state.squeeze(2).transpose(1, 2)).reshape(len(inputs), -1, FEATURES)
 
 
 def export(student: Student) -> bytes:
@@ -117,7 +122,7 @@ def export(student: Student) -> bytes:
     for block in student.blocks:
         state = state + layer(state, block)
     weight, bias = student.last.weight.detach().numpy().T, student.last.bias.detach().numpy()
-    return graph.serialise({"frames_out": graph.linear(state, weight, bias, quantised=True)})
+    return graph.serialise({"frames_out": graph.linear(state, weight, bias, quantised=True).reshape(-1, FEATURES)})
 
 
 def main() -> None:
@@ -139,7 +144,7 @@ def main() -> None:
         loss.backward()
         optimiser.step()
         schedule.step()
-        if step % 500 == 0:
+        if step % 2000 == 0:
             note(f"step {step}: loss {loss.item():.3f}")
     with atomic_write(GRAPH) as file:
         file.write(export(student.eval()))

@@ -65,7 +65,7 @@ def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
     backbone, clips, samples = Backbone(name, [kind]), sounds.clips[::every], sounds.samples[::every]
     groups = backbone.groups(backbone.summarise(samples[0]), kind)
     weights = np.concatenate(
-        [np.full(len(values), GROUP_WEIGHTS[kind].get(group, 1.0)) for group, values in groups.items()]
+        [np.full(len(values), GROUP_WEIGHTS[kind].get(key.partition(":")[2], 1.0)) for key, values in groups.items()]
     )
     clean = features_of(backbone, kind, samples)
     changed = features_of(backbone, kind, samples[::RERECORDED_ONE_IN], rerecorded=True)

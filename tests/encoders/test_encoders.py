@@ -9,7 +9,7 @@ from fewsound.common.graphs import Graph
 from fewsound.common.runtime import Network
 from fewsound.encoders import KINDS, open_encoder
 from fewsound.encoders.graphs import modulation
-from fewsound.encoders.graphs.parts import Levels, mean_and_spread, moments
+from fewsound.encoders.graphs.parts import Levels, drawn, mean_and_spread, moments
 from fewsound.encoders.pooling import Average
 from fewsound.encoders.projected import OneKind
 from fewsound.encoders.projection import Projection
@@ -95,6 +95,12 @@ def test_pooling_by_hand():
     np.testing.assert_allclose([mean.item(), spread.item()], [2 * loud, 2 * np.sqrt(loud * (1 - loud))], rtol=1e-4)
 
 
+def test_drawing_frames_by_hand():
+    # The steps fall at 1/8, 3/8, 5/8 and 7/8 of the cumulative weight.
+    rows, shares = run(lambda weights: drawn(weights, 4), weights=[[0.1, 0.6, 0.1, 0.2]])
+    assert rows.tolist() == [1, 3] and shares.tolist() == [[0.75, 0.25]]
+
+
 def test_pooling_in_pieces_equals_pooling_at_once(rng):
     mel, frames = 10 ** rng.uniform(-5, 0, (50, 4)), rng.normal(size=(50, 3))
 
@@ -137,7 +143,7 @@ def test_separable_filters_equal_two_dimensional_ones(frames, rng):
     levels = rng.normal(size=(frames, 64))
     padded = np.pad(levels, ((modulation.REACH,) * 2, (0, 0)), mode="reflect")
     kernels = np.einsum("rt,bsp->rsptb", modulation.time_filters(), modulation.frequency_filters())
-    (fast,) = run(lambda own: [modulation.ripples(own)], levels=levels)
+    (fast,) = run(lambda own: [modulation.ripples(own, own.graph.op("Range", 0, -(-frames // 4), 1))], levels=levels)
     for step in {0, len(fast) // 2, (frames - 1) // modulation.STRIDE}:
         patch = padded[step * modulation.STRIDE :][: 2 * modulation.REACH + 1]
         np.testing.assert_allclose(

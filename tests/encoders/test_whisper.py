@@ -53,6 +53,14 @@ def test_graph_matches_transformers(whisper, thirty_seconds):
         assert np.corrcoef(ours.mean(axis=0), theirs.mean(axis=0))[0, 1] > 0.98
 
 
+def test_a_last_block_for_some_frames_equals_those_frames_of_the_whole(whisper, thirty_seconds):
+    graph, layers = Graph(), WhisperLayers(whisper_weights.whisper_weights(whisper), quantised=False)
+    features, rows = graph.input("features", "frames", 80), [0, 7, 7, 99]
+    outputs = {"all": layers(features, 2)[-1], "some": layers(features, 2, graph.op("Identity", rows))[-1]}
+    whole, some = Network(graph.serialise(outputs))(features=whisper_features(thirty_seconds[:32_000]))
+    np.testing.assert_allclose(some, whole[rows], atol=1e-4)
+
+
 def run_offline(*words, **variables):
     environment = os.environ | {"HF_HUB_OFFLINE": "1"} | {name: str(value) for name, value in variables.items()}
     return subprocess.run([sys.executable, "-m", "fewsound", *words], env=environment, capture_output=True, text=True)
@@ -73,5 +81,6 @@ def test_cached_weights_work_offline(whisper, demo, tmp_path):
 @pytest.mark.parametrize("name", ["whisper-base", "whisper-small"])
 def test_the_larger_models_have_projections_that_fit_their_taps(name):
     widths, tensors = {"whisper-base": 512, "whisper-small": 768}, load_file(WEIGHTS / f"{name}.safetensors")
-    assert len(tensors["sounds.mean"]) == 3 * len(TAPS[name]["sounds"]) * widths[name]
+    joined = len(load_file(WEIGHTS / "builtin.safetensors")["sounds.mean"])
+    assert len(tensors["sounds.mean"]) == (1 + 2 * len(TAPS[name]["sounds"])) * widths[name] + joined
     assert len(tensors["words.mean"]) == 2 * len(TAPS[name]["words"]) * widths[name]

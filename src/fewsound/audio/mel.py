@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from fewsound.common.arrays import Floats
 
@@ -28,20 +28,24 @@ class MelFrontEnd:
     sample_rate: int = 16_000
 
     def __call__(self, samples: Floats) -> Floats:
-        """Mel power or magnitude, as (frames, bands). Centred, there is one frame per whole hop."""
+        """Mel power or magnitude, as (frames, bands)."""
+        spectrum = self.magnitudes(samples)
+        return (np.square(spectrum, out=spectrum) if self.power else spectrum) @ self.filters
+
+    def magnitudes(self, samples: Floats) -> Floats:
+        """(frames, FFT bins). Centred, there is one frame per whole hop."""
         if self.centred:
             count = max(1, len(samples) // self.hop)
             samples = np.pad(samples, self.window_size // 2, mode="reflect")
         else:
             samples = np.pad(samples, (0, max(0, self.window_size - len(samples))))
             count = 1 + (len(samples) - self.window_size) // self.hop
-        frames = sliding_window_view(samples, self.window_size)[:: self.hop][:count]
+        frames = as_strided(samples, (count, self.window_size), (self.hop * samples.itemsize, samples.itemsize))
         # NumPy transforms several frames at once only if they need no padding, and stays in single
         # precision only with a norm, which the window undoes.
-        windowed = np.zeros((count, self.fft_size), np.float32)
+        windowed = (np.zeros if self.fft_size > self.window_size else np.empty)((count, self.fft_size), np.float32)
         np.multiply(frames, self._window, out=windowed[:, : self.window_size])
-        spectrum = np.abs(np.fft.rfft(windowed, norm="forward"))
-        return (np.square(spectrum, out=spectrum) if self.power else spectrum) @ self.filters
+        return np.abs(np.fft.rfft(windowed, norm="forward"))
 
     @cached_property
     def _window(self) -> Floats:

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
 
 from fewsound.audio.samples import Audio
 
+if TYPE_CHECKING:
+    import av  # slow to load, and a WAV at the encoder's rate never needs it
 
-def mono_frame(samples: np.ndarray, sample_rate: int) -> av.AudioFrame:
+
+def mono_frame(samples: np.ndarray, sample_rate: int) -> "av.AudioFrame":
+    import av
+
     frame = av.AudioFrame("s16" if samples.dtype == np.int16 else "flt", "mono", len(samples))
     frame.planes[0].update(np.ascontiguousarray(samples))  # type: ignore[arg-type]
     frame.sample_rate = sample_rate
@@ -28,6 +33,8 @@ def resample(blocks: Iterable[Audio], sample_rate: int | None) -> Iterator[Audio
 
 
 def _convert(run: Iterable[Audio], source_rate: int, sample_rate: int) -> Iterator[np.ndarray]:
+    import av
+
     resampler = av.AudioResampler("flt", "mono", sample_rate, threads=1)
     taken = given = 0
     for block in run:

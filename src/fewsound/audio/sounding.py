@@ -17,7 +17,9 @@ PIECE_SECONDS = 30
 def hop_powers(samples: Floats, hop: int) -> Floats:
     """The variance of each whole hop, so that a constant offset counts as silence."""
     hop = min(hop, len(samples))
-    return samples[: len(samples) // hop * hop].reshape(-1, hop).var(axis=1)
+    rows, share = samples[: len(samples) // hop * hop].reshape(-1, hop), np.float32(1 / hop)
+    centred = rows - (rows @ np.full(hop, share))[:, None]
+    return np.vecdot(centred, centred) * share
 
 
 def sounding_pieces(blocks: Iterable[Audio]) -> Iterator[Floats]:
@@ -43,7 +45,8 @@ def _skip_zeros(samples: Floats) -> Floats:
 
 
 def _trimmed(samples: Floats, hop: int) -> Iterator[Floats]:
-    samples = _skip_zeros(samples[::-1])[::-1]
+    if len(samples) and not samples[-1]:
+        samples = samples[: (samples != 0).tobytes().rfind(1) + 1]
     if not len(samples):
         return
     if len(samples) < 2 * hop:  # a click, framed so that it has a spectrum
@@ -53,8 +56,7 @@ def _trimmed(samples: Floats, hop: int) -> Iterator[Floats]:
         floor = powers.max() * EDGE_POWER_RATIO
         loud = np.flatnonzero(powers >= floor)
         sound = samples[max(0, loud[0] - 1) * hop : (loud[-1] + 2) * hop]
+        sound = sound - np.einsum("i->", sound) / len(sound)
         # Then to the sample, so that the frames fall on the sound alike whatever came before it.
-        above = np.abs(sound - sound.mean()) > np.sqrt(floor)
-        first, last = above.argmax(), len(sound) - above[::-1].argmax()
-        sound = sound[first:last] if last - first >= 2 * hop else sound
-        yield sound - sound.mean()
+        first, after = ((np.abs(own[: 2 * hop]) > np.sqrt(floor)).argmax() for own in (sound, sound[::-1]))
+        yield sound[first : len(sound) - after] if len(sound) - first - after >= 2 * hop else sound

@@ -23,7 +23,7 @@ Source = Path | Audio
 AudioLike = PathLike | Audio | Iterable[PathLike | Audio]
 
 _MOST_CHANNELS = 512
-_BURST_FILES, _BURST_BYTES = 32, 8 << 20
+_BURST_FILES, _BYTES_PER_FILE = 32, 1 << 18
 
 
 def source_name(source: Source) -> str:
@@ -33,16 +33,19 @@ def source_name(source: Source) -> str:
 def source_bytes(source: Source) -> int:
     if isinstance(source, Audio):
         return source.samples.nbytes
-    return os.path.getsize(source) if os.path.isfile(source) else 0  # noqa: PTH113, PTH202 (never raises)
+    try:
+        return source.stat().st_size
+    except (OSError, ValueError):  # reading it will say why
+        return 0
 
 
-def bursts(sources: Iterable[Source]) -> Iterator[list[Source]]:
+def bursts(sources: Iterable[Source], most: int = _BURST_FILES) -> Iterator[list[Source]]:
     """Small groups, to judge together or send to one worker. They follow from the files alone, and so do results."""
     burst, size = list[Source](), 0
     for source in sources:
         burst.append(source)
         size += source_bytes(source)
-        if len(burst) >= _BURST_FILES or size >= _BURST_BYTES:
+        if len(burst) >= most or size >= most * _BYTES_PER_FILE:
             yield burst
             burst, size = [], 0
     if burst:

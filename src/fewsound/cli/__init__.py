@@ -1,5 +1,7 @@
 """The command line: parse, call the library, show."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -45,6 +47,7 @@ for _order, _command in enumerate(_COMMANDS):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # the last collection would take a tenth as long as labelling one file
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not be valid text
     try:

@@ -1,5 +1,6 @@
 """Progress bars, drawn only inside `show_progress()`."""
 
+import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
@@ -10,14 +11,25 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_display: ContextVar["Progress | None"] = ContextVar("progress", default=None)
+_shown = ContextVar("shown", default=False)
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 
 @contextmanager
 def show_progress() -> Iterator[None]:
     """Draw progress bars on standard error for the fewsound calls made inside this block."""
-    import sys
+    display = _bars() if sys.stderr.isatty() else None
+    tokens = _shown.set(True), _display.set(display)
+    try:
+        yield
+    finally:
+        _shown.reset(tokens[0])
+        _display.reset(tokens[1])
+        if display is not None and display.live.is_started:
+            display.stop()
 
+
+def _bars() -> "Progress | None":
     from rich import progress
     from rich.console import Console, RenderableType
 
@@ -39,24 +51,17 @@ def show_progress() -> Iterator[None]:
         console=console,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),  # results piped elsewhere must not join the bar's stream
-        disable=not console.is_interactive,
     )
-    token = _display.set(display)
-    try:
-        yield
-    finally:
-        _display.reset(token)
-        if display.live.is_started:
-            display.stop()
+    return display if console.is_interactive else None
 
 
 def progress_is_shown() -> bool:
-    return _display.get() is not None
+    return _shown.get()
 
 
 def track(items: Iterable[T], description: str, total: int | None, done: int = 0) -> Generator[T, None, None]:
     display = _display.get()
-    if display is None or display.disable:
+    if display is None:
         yield from items
         return
     task = display.add_task(description, total=total, completed=done, note="")
@@ -81,9 +86,8 @@ def status(description: str) -> Iterator[None]:
 
 def note(message: str, *, lasting: bool = True) -> None:
     """Say how the work is going: beside the bar, or, if `lasting`, on a line of its own where there is no terminal."""
-    if (display := _display.get()) is None:
-        return
-    if display.tasks:
+    display = _display.get()
+    if display is not None and display.tasks:
         display.update(display.tasks[-1].id, note=message)
-    elif display.disable and lasting:
-        display.console.print(message, markup=False, highlight=False)
+    elif display is None and lasting and _shown.get():
+        sys.stderr.write(f"{message}\n")

@@ -49,6 +49,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every input length
+        options.enable_cpu_mem_arena = False  # threads would trade its buffers, and lose them from their caches
         options.log_severity_level = 4
         self.session: Any = onnxruntime.InferenceSession(graph, options, providers=[_PROVIDERS[device]])
         if _PROVIDERS[device] not in self.session.get_providers():  # it falls back to the CPU in silence

@@ -1,9 +1,10 @@
-"""The part of a shipped encoder that comes before its projection: front ends here, all else in ONNX graphs."""
+"""The part of a shipped encoder that comes before its projection: the FFT here, all else in ONNX graphs."""
 
 import hashlib
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,9 +19,11 @@ from fewsound.common.runtime import Network
 from fewsound.encoders.pooling import Average, Summary, merge
 from fewsound.encoders.whisper_weights import REVISIONS
 
+SPECTRUM = MelFrontEnd(bands=80, fft_size=400, scale="slaney")
+# One FFT serves both. Their filters are applied inside the graphs, where they run faster.
 FRONT_ENDS = {
-    "whisper_mel": MelFrontEnd(bands=80, fft_size=400, scale="slaney"),
-    "builtin_mel": MelFrontEnd(bands=64, fft_size=512, scale="htk", low_hz=30, high_hz=7600),
+    "whisper_mel": SPECTRUM,
+    "builtin_mel": replace(SPECTRUM, bands=64, scale="htk", low_hz=30, high_hz=7600),
 }
 WINDOW_SAMPLES = 10 * SAMPLE_RATE  # attention costs the square of this
 _HERE = Path(__file__).parent
@@ -36,19 +39,20 @@ class Backbone:
         self._statistics = Network(self._graph("statistics"))
 
     def summarise(self, samples: Floats) -> Summary:
-        summary = merge(map(self._summarise_window, np.array_split(samples, -(-len(samples) // WINDOW_SAMPLES))))
+        count = -(-len(samples) // WINDOW_SAMPLES)
+        summary = merge(map(self._summarise_window, np.array_split(samples, count) if count > 1 else [samples]))
         assert summary is not None
         return summary
 
     def _summarise_window(self, samples: Floats) -> Summary:
-        outputs = self._summary.named(**{name: FRONT_ENDS[name](samples) for name in self._summary.inputs})
+        outputs = self._summary.named(magnitudes=SPECTRUM.magnitudes(samples))
         weights = {kind: float(outputs.pop(kind)) for kind in self._kinds}
         return {name: Average(values, weights[name.partition("/")[0]]) for name, values in outputs.items()}
 
     def groups(self, summary: Summary, kind: str) -> dict[str, Floats]:
-        """The features by the name of their group. The first two are the mean and the spread of `frames`."""
+        """The features by `kind/part:group`. The first two are the mean and the spread of `frames`."""
         outputs = self._statistics.named(**{name: summary[name].values for name in self._statistics.inputs})
-        return {name.rpartition(":")[2]: values for name, values in outputs.items() if name.startswith(kind)}
+        return {name: values for name, values in outputs.items() if name.startswith(kind)}
 
     def features(self, summary: Summary, kind: str) -> Floats:
         return np.concatenate(list(self.groups(summary, kind).values()))
@@ -59,8 +63,7 @@ class Backbone:
 
     def frames(self, samples: Floats) -> Floats:
         """(frames, features) of the first kind, at 50 frames a second."""
-        network = self._detection[0]
-        return network(**{name: FRONT_ENDS[name](samples) for name in network.inputs})[0]
+        return self._detection[0](magnitudes=SPECTRUM.magnitudes(samples))[0]
 
     def leading_features(self, frames: Floats, weights: Floats) -> Floats:
         """The first two groups of `features`, for each row of weights over the frames."""
@@ -70,7 +73,7 @@ class Backbone:
         """Built once and kept, since importing onnx takes longer than labelling a file."""
         settings = self._name, self._kinds, stage, self._device == "cpu"
         recipe = hashlib.sha256(
-            repr((settings, REVISIONS, [zlib.crc32(p.read_bytes()) for p in _GRAPH_SOURCES])).encode()
+            repr((settings, REVISIONS, FRONT_ENDS, [zlib.crc32(p.read_bytes()) for p in _GRAPH_SOURCES])).encode()
         )
         path = _graph_folder(self._name) / f"{self._name}-{recipe.hexdigest()[:16]}.graph"
         with suppress(OSError):

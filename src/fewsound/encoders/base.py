@@ -1,17 +1,18 @@
 """What every encoder does, given how it summarises a short piece of sound."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from itertools import chain, islice
+from typing import Self, TypeVar
 
 import numpy as np
 
 from fewsound.audio import SAMPLE_RATE, Audio, AudioLike, Source, stream_audio
 from fewsound.audio.resample import resample
 from fewsound.audio.sounding import sounding_pieces
-from fewsound.audio.sources import check_channel, require_sources
+from fewsound.audio.sources import bursts, check_channel, require_sources
 from fewsound.common.arrays import Floats, unit
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map, worker_count
@@ -19,8 +20,12 @@ from fewsound.common.progress import track
 from fewsound.common.trained import Trained
 from fewsound.encoders.pooling import Summary, merge
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 FRAME_RATE = 50
 _TILE_FRAMES = 25
+_MOST_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -114,8 +119,17 @@ class Encoder(ABC):
         return unit(weights @ frames)
 
     def embed_stream(self, blocks: Iterable[Audio], workers: int = 1) -> Floats:
+        return self._vector(self._summary(self._pieces(blocks), workers))
+
+    def _pieces(self, blocks: Iterable[Audio]) -> Iterator[Floats]:
+        """A short clip is read to its end at once; the rest of a long one, as it is needed."""
         pieces = sounding_pieces(self.heard(blocks))
-        summary = merge(ordered_map(self.summarise, pieces, workers))
+        return chain(iter(list(islice(pieces, 2))), pieces)
+
+    def _summary(self, pieces: Iterable[Floats], workers: int) -> Summary | None:
+        return merge(ordered_map(self.summarise, pieces, workers))
+
+    def _vector(self, summary: Summary | None) -> Floats:
         return np.zeros(self.dimensions, np.float32) if summary is None else self.finish(summary)
 
     def embed_each(
@@ -130,13 +144,16 @@ class Encoder(ABC):
         threads = worker_count(workers)
         per_source = max(1, threads // max(1, len(sources)))  # a few long files still fill every core
 
-        def embed_one(source: Source) -> tuple[Source, Floats | FewsoundError]:
-            try:
-                return source, self.embed_stream(stream_audio(source, None, channel), per_source)
-            except FewsoundError as error:
-                return source, FewsoundError(str(error))  # without the traceback, which holds audio
+        # A thread takes several short clips through each stage in turn. Clip by clip, threads would spend
+        # a quarter of their time passing the interpreter lock and refilling caches.
+        def embed_share(share: list[Source]) -> Iterator[tuple[Source, Floats | FewsoundError]]:
+            pieces = _each(lambda source: self._pieces(stream_audio(source, None, channel)), share)
+            summaries = _each(lambda own: self._summary(own, per_source), pieces)
+            return zip(share, _each(self._vector, summaries), strict=True)
 
-        return track(ordered_map(embed_one, sources, threads), description, len(sources))
+        shares = bursts(sources, min(_MOST_AT_ONCE, 1 + len(sources) // (_MOST_AT_ONCE * threads)))
+        embedded = ordered_map(embed_share, shares, threads)
+        return track(chain.from_iterable(embedded), description, len(sources))
 
     def embed(self, audio: AudioLike, *, channel: int | None = None, workers: int | None = None) -> Floats:
         """One float32 row per file or `Audio`. A file that cannot be read raises `FewsoundError`."""
@@ -147,3 +164,15 @@ class Encoder(ABC):
                 raise vector
             vectors[row] = vector
         return vectors
+
+
+def _each(function: Callable[[T], R], items: Iterable[T | FewsoundError]) -> list[R | FewsoundError]:
+    """An error takes the place of its result, and passes through later stages."""
+
+    def attempt(item: T) -> R | FewsoundError:
+        try:
+            return function(item)
+        except FewsoundError as error:
+            return FewsoundError(str(error))  # without the traceback, which holds audio
+
+    return [item if isinstance(item, FewsoundError) else attempt(item) for item in items]

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import av
-
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.files import PathLike, as_path, exclusive
 from fewsound.common.trained import Trained
@@ -35,8 +33,6 @@ def load(
             model = assemble(opened, chosen, saved.examples, embed_examples(saved.examples, opened))
             _tell_of_rebuilding(file, saved, asked=encoder is not None or kind is not None)
         model.set_threshold(saved.thresholds)
-    except av.FFmpegError as error:
-        raise FewsoundError(f"{file}: the model file is damaged (its audio cannot be decoded)") from error
     except FewsoundError as error:
         raise FewsoundError(f"{file}: {error}") from error
     return model

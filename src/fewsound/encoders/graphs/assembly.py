@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from fewsound.common.graphs import Graph, Value
-from fewsound.encoders.backbone import FRONT_ENDS
+from fewsound.encoders.backbone import FRONT_ENDS, SPECTRUM
 from fewsound.encoders.graphs.modulation import Modulation
 from fewsound.encoders.graphs.parts import DEPTHS, Levels, Part, Values, mean_and_spread, moments
 from fewsound.encoders.graphs.student import Student
@@ -15,16 +15,26 @@ def parts_of(name: str, kinds: Sequence[str], quantised: bool = True) -> list[Pa
     def among(*served: str) -> list[str]:
         return [kind for kind in kinds if kind in served]
 
-    parts: list[Part] = [Student(among("sounds", "words")), Modulation(among("sounds", "voices"))]
-    if name != "builtin":
-        passes = among("sounds", "voices"), among("words")
-        parts = [*(Whisper(name, own, quantised) for own in passes), Modulation(among("voices"))]
-    return [part for part in parts if part.kinds]
+    if name == "builtin":
+        parts: list[Part] = [Student(among("sounds", "words"))]
+    else:
+        parts = [*(Whisper(name, kind, quantised) for kind in kinds), Student(among("sounds"))]
+    return [part for part in (*parts, Modulation(among("sounds", "voices"))) if part.kinds]
 
 
-def summary_of(parts: Sequence[Part], mel: Callable[[str], Value]) -> Values:
+def levels_of(power: Value) -> Callable[[str], Levels]:
+    """Each front end's levels by its name, from a power spectrogram."""
+    return cache(lambda name: Levels.of(power @ FRONT_ENDS[name].filters, DEPTHS[name]))
+
+
+def input_power(graph: Graph) -> Value:
+    magnitudes = graph.input("magnitudes", "frames", len(SPECTRUM.filters))
+    return magnitudes * magnitudes
+
+
+def summary_of(parts: Sequence[Part], power: Value) -> Values:
     """Under each kind's name, the window's log weight; under `kind/part/name`, what is averaged by that weight."""
-    levels, outputs = cache(lambda name: Levels.of(mel(name), DEPTHS[name])), Values()
+    levels, outputs = levels_of(power), Values()
     for part in parts:
         for kind, own in part.summary(levels(part.front_end)).items():
             outputs |= {} if kind in outputs else {kind: levels(part.front_end).log_weight(kind)}
@@ -45,18 +55,12 @@ def statistics_of(parts: Sequence[Part], summary: Callable[[str], Value]) -> Val
 def build(name: str, kinds: Sequence[str], stage: str, quantised: bool) -> bytes:
     """`summary` and `statistics` are the two halves of a clip's path; `frames` and `pooling`, of detection's."""
     graph, parts = Graph(), parts_of(name, kinds, quantised)
-
-    def mel(front_end: str) -> Value:
-        return graph.input(front_end, "frames", FRONT_ENDS[front_end].bands)
-
     if stage == "summary":
-        return graph.serialise(summary_of(parts, mel))
+        return graph.serialise(summary_of(parts, input_power(graph)))
     if stage == "statistics":
         return graph.serialise(statistics_of(parts, cache(graph.input)))
     if stage == "frames":
-        return graph.serialise(
-            {"out": parts[0].frames(Levels.of(mel(parts[0].front_end), DEPTHS[parts[0].front_end]), kinds[0])}
-        )
+        return graph.serialise({"out": parts[0].frames(levels_of(input_power(graph))(parts[0].front_end), kinds[0])})
     pooled = moments(graph.input("frames", "frames", "features"), graph.input("weights", "windows", "frames"))
     return graph.serialise(
         {"out": graph.concat(list(mean_and_spread(pooled["mean"], pooled["square"], kinds[0]).values()), axis=1)}

@@ -7,13 +7,23 @@ import numpy as np
 from fewsound.common.arrays import Floats
 from fewsound.common.graphs import END, Value
 from fewsound.encoders.backbone import FRONT_ENDS
-from fewsound.encoders.graphs.parts import Levels, Part, Values, deviation, in_groups_of_rows, mean_and_spread, moments
+from fewsound.encoders.graphs.parts import (
+    Levels,
+    Part,
+    Values,
+    deviation,
+    drawn,
+    in_groups_of_rows,
+    mean_and_spread,
+    moments,
+)
 
 BANDS = FRONT_ENDS["builtin_mel"].bands
 RATES_HZ = (0, 2, 4, 8, 16, 30)
 SCALES = (0, 0.04, 0.08, 0.17, 0.33)  # cycles per band
 REACH, STRIDE = 30, 4  # frames on either side of a filter's centre, and between centres
 POSITIONS, ZONES = 16, 8  # filter centres along frequency, averaged in pairs
+_DRAWN_STEPS = 40  # for `sounds`, the most centres in a window
 _ROOT_STEPS, _LOG_TERMS = (19, 12, 8, 6), 14
 
 
@@ -51,11 +61,11 @@ def _averaging(count: int, size: int) -> Floats:
     return np.eye(count // size).repeat(size, axis=0) / size
 
 
-def ripples(levels: Value) -> Value:
-    """The magnitude of every filter in every zone: (frames / STRIDE, rates × scales × zones)."""
+def ripples(levels: Value, steps: Value) -> Value:
+    """The magnitude of every filter in every zone, at frames `steps × STRIDE`: (steps, rates × scales × zones)."""
     graph, rates, count = levels.graph, len(RATES_HZ), levels.length().reshape()
     # Each filter's frames, mirrored at the ends as often as a very short clip needs.
-    frames = graph.op("Range", 0, count, STRIDE).reshape(-1, 1) + np.arange(-REACH, REACH + 1)
+    frames = steps.reshape(-1, 1) * STRIDE + np.arange(-REACH, REACH + 1)
     last = (count - 1)("Max", 1)
     windows = levels("Gather", (last - (frames("Mod", last * 2) - last)("Abs"))("Min", count - 1))
     # Both directions of a rate share its cosine and sine parts, so the products stay real.
@@ -116,9 +126,12 @@ class Modulation(Part):
         return in_groups_of_rows(levels.relative, 2) * 0.5
 
     def summary(self, levels: Levels) -> Mapping[str, Values]:
-        mel, rippling, summary = levels.relative, ripples(levels.relative), {}
+        mel, summary = levels.relative, {}
         for kind in self.kinds:
             weights, sparse = levels.weights(kind), levels.weights(kind, STRIDE)
+            steps = mel.graph.op("Range", 0, sparse("Shape", start=1).reshape(), 1)
+            steps, sparse = drawn(sparse, _DRAWN_STEPS) if kind == "sounds" else (steps, sparse)
+            rippling = ripples(mel, steps)
             own = moments(mel, weights) | {f"ripple {name}": value for name, value in moments(rippling, sparse).items()}
             if kind == "voices":
                 shape = mel - mel.reduce("Mean", 1, keep=True)

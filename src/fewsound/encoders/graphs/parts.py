@@ -68,6 +68,13 @@ def in_groups_of_rows(values: Value, size: int) -> Value:
     return values.graph.op("Sum", *(padded.slice(row, values.length() + row, step=size) for row in range(size)))
 
 
+def drawn(weights: Value, count: int) -> tuple[Value, Value]:
+    """At most `count` frames, at even steps of cumulative weight, and the weights with which they stand for all."""
+    reached = weights("CumSum", 1) >= (np.arange(count)[:, None] + 0.5) / count
+    rows, _, _, times = weights.graph.many("Unique", 4, reached.float()("ArgMax", axis=1, keepdims=0))
+    return rows, times.float().reshape(1, -1) * (1 / count)
+
+
 def moments(frames: Value, weights: Value) -> Values:
     return {"mean": weights @ frames, "square": weights @ (frames * frames)}
 

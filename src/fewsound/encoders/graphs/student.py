@@ -20,7 +20,9 @@ class Student(Part):
         return levels.relative * (2 / DEPTHS[self.front_end]) + 2.0
 
     def frames(self, levels: Levels, kind: str) -> Value:
-        return levels.relative.graph.inline(GRAPH.read_bytes(), self.input(levels))
+        """The network steps 40 ms and gives two frames a step, so it may give one too many."""
+        frames = levels.relative.graph.inline(GRAPH.read_bytes(), self.input(levels))
+        return frames.slice(0, (levels.relative.length() + 1) / 2)
 
     def summary(self, levels: Levels) -> Mapping[str, Values]:
         frames = self.frames(levels, self.kinds[0])

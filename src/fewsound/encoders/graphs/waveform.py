@@ -10,7 +10,7 @@ from fewsound.audio.sounding import EDGE_POWER_RATIO, HOPS_PER_SECOND, PIECE_SEC
 from fewsound.common.errors import FewsoundError
 from fewsound.common.graphs import Value
 from fewsound.common.trained import ENCODER
-from fewsound.encoders.backbone import FRONT_ENDS, WINDOW_SAMPLES
+from fewsound.encoders.backbone import SPECTRUM, WINDOW_SAMPLES
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.graphs.assembly import parts_of, statistics_of, summary_of
 from fewsound.encoders.graphs.parts import Values
@@ -39,14 +39,15 @@ def trimmed(samples: Value, sample_rate: int) -> tuple[Value, Value]:
     floor = powers.reduce("Max") * EDGE_POWER_RATIO
     first, last = _true_span(powers >= floor)
     sound = samples.slice((first - 1)("Max", 0) * hop, (last + 1) * hop)
-    first, last = _true_span((sound - sound.reduce("Mean"))("Abs")("Greater", floor("Sqrt")))
+    sound = sound - sound.reduce("Mean")
+    first, last = _true_span(sound("Abs")("Greater", floor("Sqrt")))
     long_enough = last - first >= 2 * hop
     sound = sound.slice(long_enough("Where", first, 0), long_enough("Where", last, sound.length()))
-    return sound - sound.reduce("Mean"), powers.reduce("Max") >= SILENCE_POWER
+    return sound, powers.reduce("Max") >= SILENCE_POWER
 
 
-def mel(samples: Value, front_end: MelFrontEnd) -> Value:
-    """Along the last axis."""
+def power(samples: Value, front_end: MelFrontEnd) -> Value:
+    """The spectrogram along the last axis."""
     size, count = front_end.window_size, samples("Shape", start=-1).reshape()
     if front_end.centred:
         samples, count = samples("Pad", [size // 2] * 2, mode="reflect"), count / front_end.hop
@@ -57,8 +58,7 @@ def mel(samples: Value, front_end: MelFrontEnd) -> Value:
     )
     transform = np.fft.rfft(np.diag(np.hanning(size + 1)[:-1]), front_end.fft_size)
     real, imaginary = frames @ transform.real, frames @ transform.imag
-    power = real * real + imaginary * imaginary
-    return (power if front_end.power else power("Sqrt")) @ front_end.filters
+    return real * real + imaginary * imaginary
 
 
 def _shipped(sound: Value, encoder: OneKind) -> Value:
@@ -70,8 +70,8 @@ def _shipped(sound: Value, encoder: OneKind) -> Value:
     for number in range(PIECE_SECONDS * encoder.sample_rate // WINDOW_SAMPLES):
         used = count("Greater", number)
         start, end = (size * edge + longer("Min", edge) for edge in (number, number + 1))
-        window = sound.slice(used("Where", start, 0), used("Where", end, FRONT_ENDS["builtin_mel"].window_size))
-        summary = summary_of(parts, lambda name, window=window: mel(window, FRONT_ENDS[name]))  # type: ignore[misc]
+        window = sound.slice(used("Where", start, 0), used("Where", end, SPECTRUM.window_size))
+        summary = summary_of(parts, power(window, SPECTRUM))
         windows.append(summary | {kind: used("Where", summary[kind], -1e9)})
     shares = graph.concat([window[kind] for window in windows])("Softmax")
 
@@ -96,7 +96,7 @@ def _trained(sound: Value, encoder: NetworkEncoder) -> Value:
         inputs = scaled * SOUNDNET_SCALE
     else:
         padded = scaled("Pad", graph.concat([[0, 0, 0], length - parts("Shape", start=1)]))
-        inputs = (mel(padded, VGGISH_FRONT_END) + LOG_OFFSET)("Log")
+        inputs = (power(padded, VGGISH_FRONT_END)("Sqrt") @ VGGISH_FRONT_END.filters + LOG_OFFSET)("Log")
     return (amplitudes("Pow", LOUDNESS_EMPHASIS) @ graph.inline(encoder.files[ENCODER], inputs)).unit()
 
 
