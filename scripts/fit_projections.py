@@ -14,15 +14,16 @@ from open_audio import Sounds, open_sounds
 from safetensors.numpy import save
 
 from fewsound import Audio, show_progress
-from fewsound.audio.augment import rerecord
-from fewsound.audio.sounding import sounding_pieces
-from fewsound.common.arrays import Floats
+from fewsound.audio import SAMPLE_RATE
+from fewsound.audio.augment import add_noise, rerecord
+from fewsound.audio.sounding import hop_powers, sounding_pieces
+from fewsound.common.arrays import Floats, Ints
 from fewsound.common.files import atomic_write
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
 from fewsound.encoders import KINDS, SHIPPED
 from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import FRAME_RATE, Scale
 from fewsound.encoders.pooling import merge
 from fewsound.encoders.projected import WEIGHTS
 from fewsound.encoders.projection import Projection
@@ -48,6 +49,7 @@ GROUP_WEIGHTS = {
 RERECORDED_ONE_IN = 3
 INSTRUMENTS, NOTES_EACH = 100, 8
 LIKENESS_CLIPS = 300
+FRAME_CLIPS, FRAME_RANK, FRAME_EMPHASIS = 1500, 48, 0.39
 # The larger models are fitted on fewer speech segments, to keep this script within minutes.
 SPEECH_ONE_IN = {"whisper-base": 2, "whisper-small": 3}
 
@@ -58,6 +60,20 @@ def features_of(backbone: Backbone, kind: str, sounds: list[Floats], *, rerecord
         return backbone.features(merge(map(backbone.summarise, sounding_pieces([Audio(samples)]))), kind)
 
     return np.stack(list(track(ordered_map(one, range(len(sounds)), worker_count(None)), kind, len(sounds))))
+
+
+def fit_frames(backbone: Backbone, kind: str, sounds: list[Floats], labels: Ints) -> Projection:
+    """For detection, which pools windows of `frames` and mostly hears them over noise."""
+
+    def one(number: int) -> Floats:
+        samples, rng = sounds[number % len(sounds)], np.random.default_rng(number)
+        samples = samples if number < len(sounds) else add_noise(rerecord(samples, rng), rng, rng.uniform(5, 25))
+        frames, powers = backbone.frames(samples), hop_powers(samples, SAMPLE_RATE // FRAME_RATE)
+        weights = (powers / powers.max()) ** FRAME_EMPHASIS
+        return backbone.span_features(frames[: len(powers)], weights, np.array([0]), np.array([len(powers)]))[0]
+
+    features = np.stack(list(ordered_map(one, range(2 * len(sounds)), worker_count(None))))
+    return Projection.standardising(features, SHRINKAGE[kind]).refitted(features, np.tile(labels, 2), FRAME_RANK)
 
 
 def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
@@ -87,10 +103,16 @@ def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
     scale = np.mean([astuple(fit_scale(own.clips, own.clean())) for own in real.by_fold()], axis=0)
     print(name, kind, Scale(*scale.round(3).tolist()), flush=True)
     classes = np.frombuffer(" ".join(names).encode(), np.uint8)
-    return projection.tensors(kind) | {
-        f"{kind}.cosines": scale.astype(np.float32),
-        f"{kind}.classes": classes,
-    }
+    step = -(-len(samples) // FRAME_CLIPS)
+    for_frames = fit_frames(backbone, kind, samples[::step], labels[::step])
+    return (
+        projection.tensors(kind)
+        | for_frames.tensors(f"{kind}.frames")
+        | {
+            f"{kind}.cosines": scale.astype(np.float32),
+            f"{kind}.classes": classes,
+        }
+    )
 
 
 def fit_likeness(name: str, projection: Projection, sounds: dict[str, Sounds]) -> dict[str, Floats]:

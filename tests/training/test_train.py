@@ -138,6 +138,12 @@ def test_an_adapter_that_does_harm_is_not_kept(corpus, demo, tmp_path):
     np.testing.assert_allclose(adapted, plain, atol=1e-6)
 
 
+@pytest.mark.parametrize("settings", [QUICK, ON_BUILTIN], ids=["network", "adapter"])
+def test_trained_encoders_detect(corpus, night, tmp_path, settings):
+    fewsound.train(corpus, tmp_path, **settings)
+    assert fewsound.evaluate(night, encoder=tmp_path).classes["siren"]["hits"] >= 2
+
+
 def test_a_loss_that_is_not_finite_stops_and_keeps_good_weights(corpus, demo, tmp_path, monkeypatch):
     original = loop.take_step
 

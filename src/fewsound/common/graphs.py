@@ -61,8 +61,9 @@ class Graph:
         self._inputs: list[onnx.ValueInfoProto] = []
         self._constants: dict[object, onnx.TensorProto] = {}
 
-    def input(self, name: str, *shape: int | str) -> Value:
-        self._inputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape or None))
+    def input(self, name: str, *shape: int | str, dtype: type = np.float32) -> Value:
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info(name, element, shape or None))
         return Value(self, name)
 
     def many(self, kind: str, count: int, *operands: Any, **attributes: Any) -> list[Value]:

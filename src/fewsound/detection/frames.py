@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cache
+from itertools import chain, islice, starmap
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,26 +18,35 @@ from fewsound.encoders import Encoder
 from fewsound.encoders.base import FRAME_RATE
 
 BANDS = 48
-_FLOOR_QUANTILE = 0.25
+_FLOOR_QUANTILE = 0.33
 _FLOOR_EVERY = 4  # frames
 _DEPTH = 6.0  # decades below the loudest band at which a floor of digital silence is put
 _BAND_SLACK = 1.15
 
+T = TypeVar("T")
 Band = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Chunking:
-    """In frames: those that a chunk yields, the context around them, and how long an event waits for a better one."""
+    """In frames: those that a chunk yields, the context around them, and how long an event waits for a better one.
+
+    Chunks are handled `batch` at a time. Without a limit to its patience, the search may also look ahead.
+    """
 
     core: int
     before: int
     after: int
     patience: int | None
+    batch: int
+
+    @property
+    def live(self) -> bool:
+        return self.patience is not None
 
 
-FOR_FILES = Chunking(core=200, before=15, after=15, patience=None)
-FOR_LIVE = Chunking(core=10, before=80, after=10, patience=15)
+FOR_FILES = Chunking(core=200, before=15, after=15, patience=None, batch=6)
+FOR_LIVE = Chunking(core=10, before=80, after=10, patience=15, batch=1)
 
 
 @dataclass(frozen=True)
@@ -94,23 +105,53 @@ def _band_passed(samples: Floats, band: Band, sample_rate: int) -> Floats:
     return np.fft.irfft(np.fft.rfft(samples) * gains, len(samples))
 
 
+def _batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
+def _above_floor(chunks: Iterable[tuple[Floats, Floats]], span: int, live: bool) -> Iterator[Frames]:
+    """A band's floor is a low quantile of its level over `span` chunks.
+
+    Live, those are the last ones. Otherwise it is the highest floor of any span that holds the chunk: a sound that
+    starts and stays is then background from its start.
+    """
+    recent: deque[Floats] = deque(maxlen=span)
+    floors: deque[Floats] = deque(maxlen=span)  # of the spans that end at the latest chunks
+    waiting: deque[tuple[Floats, Floats]] = deque()
+
+    def release() -> Frames:
+        floor = np.max(list(floors)[-len(waiting) :], axis=0)
+        features, levels = waiting.popleft()
+        return Frames(features, (levels - floor).clip(min=0))
+
+    for chunk in chunks:
+        if len(recent) < span:
+            floors.clear()  # a shorter span counts only while there is no longer one
+        recent.append(chunk[1][::_FLOOR_EVERY])
+        past = np.concatenate(recent)
+        floor = np.partition(past, rank := int(_FLOOR_QUANTILE * len(past)), axis=0)[rank]
+        floors.append(np.maximum(floor, past.max() - _DEPTH))
+        waiting.append(chunk)
+        if live or len(waiting) == span:
+            yield release()
+    while waiting:
+        yield release()
+
+
 def frame_stream(
     blocks: Iterable[Audio], encoder: Encoder, chunking: Chunking, band: Band | None, memory: int, *, workers: int = 1
 ) -> Iterator[Frames]:
-    """The noise floor is a low quantile of each band over the last `memory` frames."""
+    """One batch of chunks at a time. The noise floor is taken over about `memory` frames."""
     hop, front_end = encoder.sample_rate // FRAME_RATE, _front_end(encoder.sample_rate)
 
-    def analyse(chunk: tuple[Floats, int]) -> tuple[Floats, Floats]:
-        samples, core = chunk
+    def analyse(samples: Floats, core: int) -> tuple[Floats, Floats]:
         start = chunking.before * hop - hop // 4  # centres each window on its frame
         power = front_end(samples[start : start + (core + 1) * hop])[:core]
         heard = samples if band is None else _band_passed(samples, band, encoder.sample_rate * encoder.slowdown)
         return encoder.frames(heard)[chunking.before : chunking.before + core], np.log10(power + SILENCE_POWER * hop)
 
-    recent: deque[Floats] = deque(maxlen=max(1, round(memory / chunking.core)))
-    chunks = _chunks(encoder.heard(blocks), hop, chunking)
-    for features, levels in ordered_map(analyse, chunks, workers):
-        recent.append(levels[::_FLOOR_EVERY])
-        past = np.concatenate(recent)
-        floor = np.partition(past, rank := int(_FLOOR_QUANTILE * len(past)), axis=0)[rank]
-        yield Frames(features, (levels - np.maximum(floor, past.max() - _DEPTH)).clip(min=0))
+    batches = _batched(_chunks(encoder.heard(blocks), hop, chunking), chunking.batch)
+    analysed = chain.from_iterable(ordered_map(lambda batch: list(starmap(analyse, batch)), batches, workers))
+    frames = _above_floor(analysed, max(1, round(memory / chunking.core)), chunking.live)
+    return map(Frames.join, _batched(frames, chunking.batch))

@@ -9,7 +9,7 @@ from fewsound.audio import Audio
 from fewsound.common.arrays import Floats
 from fewsound.common.parallel import ordered_map
 from fewsound.corpus import OTHER
-from fewsound.detection.frames import Band, Chunking, Frames, bands_within, frame_stream
+from fewsound.detection.frames import FOR_LIVE, Band, Chunking, Frames, bands_within, frame_stream
 from fewsound.detection.matching import Matcher, Unmarked, fit_matcher
 from fewsound.detection.windows import LADDER, Scene, hop_of
 from fewsound.encoders import Encoder
@@ -18,6 +18,7 @@ from fewsound.encoders.base import FRAME_RATE
 _MOST_EXAMPLES, _MOST_UNMARKED, _MOST_RIVALS = 30, 600, 200
 _SHORTEST_MEMORY = 8 * FRAME_RATE
 _GATE_SHARE, _HIGHEST_GATE = 0.55, 0.85
+_FAINT_SHARE, _SHORT_CALL = 0.65, 30
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,13 @@ class Target:
     pause: float  # a longer silence than this lies between two events
     bands: np.ndarray
     gate: float  # windows less prominent than this are not scored
+    loudness: float
     matcher: Matcher
+
+    def handicap(self, loudness: Floats) -> Floats:
+        """What a window far fainter than the examples loses from its score. Backgrounds seldom mimic a short call."""
+        faintness = 1 - loudness / max(_FAINT_SHARE * self.loudness, 1e-6)
+        return faintness.clip(min=0) * min(1, self.typical / _SHORT_CALL)
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,11 @@ class _Take:
 def widest(bands: Sequence[Band | None]) -> Band | None:
     given = [band for band in bands if band]
     return (min(low for low, _ in given), max(high for _, high in given)) if len(given) == len(bands) > 0 else None
+
+
+def _sounding(scene: Scene, start: int, end: int) -> tuple[int, int]:
+    (first,), (last,) = scene.sounding(np.array([start]), np.array([end]))
+    return int(first), int(last)
 
 
 class Lesson:
@@ -91,7 +103,7 @@ class Lesson:
         frames = Frames.join(parts)
         start = min(round((mark.start or 0) * self._rate) - origin, len(frames) - 1)
         if mark.end is None:
-            start, end = Scene(frames, bands_within(None, self._encoder)).sounding(start, len(frames))
+            start, end = _sounding(Scene(frames, bands_within(None, self._encoder)), start, len(frames))
         else:
             end = min(max(round(mark.end * self._rate) - origin, start + 1), len(frames))
         return _Take(mark, frames, origin, start, min(end, start + LADDER[-1]))
@@ -108,11 +120,10 @@ class Lesson:
         shortest, longest = np.quantile(sizes, [0.1, 0.9]) * [0.8, 1.25]
         nearest = min(LADDER, key=lambda length: abs(np.log(length / typical)))
         lengths = tuple(length for length in LADDER if shortest <= length <= longest or length == nearest)
-        loud = np.array([scene.sounding(*span) for scene, span in zip(scenes, spans, strict=True)])
-        prominences = [
-            scene.prominence(span[:1], span[1] - span[0])[0] for scene, span in zip(scenes, spans, strict=True)
-        ]
+        loud = np.array([_sounding(scene, *span) for scene, span in zip(scenes, spans, strict=True)])
+        prominences = [scene.prominence(*span) for scene, span in zip(scenes, spans, strict=True)]
         gate = min(_GATE_SHARE * float(np.median(prominences)), _HIGHEST_GATE)
+        loudness = float(np.median([scene.loudness(*span[:, None]) for scene, span in zip(scenes, spans, strict=True)]))
         examples = [self._views(take, bands) for take in takes]
         matcher = fit_matcher(
             [np.stack(view) for view in zip(*examples, strict=True)],
@@ -121,15 +132,15 @@ class Lesson:
         )
         pause = 1.5 * max(scene.longest_pause(*span) for scene, span in zip(scenes, spans, strict=True)) + typical / 5
         before, after = np.median((loud - spans) * [1, -1], axis=0)
-        return Target(label, lengths, typical, (float(before), float(after)), pause, bands, gate, matcher)
+        return Target(label, lengths, typical, (float(before), float(after)), pause, bands, gate, loudness, matcher)
 
     def _views(self, take: _Take, bands: np.ndarray) -> list[Floats]:
         """Of the marked span, and of it shifted as far as the search's grid may be off."""
         length = take.end - take.start
-        starts = (take.start + (hop_of(length) + 1) // 2 * np.array([-1, 0, 0, 0, 1])).clip(
+        starts = (take.start + (hop_of(length, FOR_LIVE) + 1) // 2 * np.array([-1, 0, 0, 0, 1])).clip(
             0, len(take.frames) - length
         )
-        return Scene(take.frames, bands).views(self._encoder, starts, length)
+        return Scene(take.frames, bands).views(self._encoder, starts, starts + length)
 
     def _unmarked(self, label: str, bands: np.ndarray, length: int, gate: float, like: list[Floats]) -> Unmarked:
         """Place 0 holds the examples of other classes, which are never taken for unmarked events."""
@@ -148,9 +159,9 @@ class Lesson:
             if len(starts):
                 scene = Scene(take.frames, bands)
                 # The prominent windows, which are the ones that the search will score, and a few others.
-                starts = starts[(scene.prominence(starts, length) >= gate) | (np.arange(len(starts)) % 10 == 0)]
+                starts = starts[scene.prominent(starts, starts + length, gate) | (np.arange(len(starts)) % 10 == 0)]
                 starts = starts[:: 1 + len(starts) * len(own) // _MOST_UNMARKED]
-                parts.append(scene.views(self._encoder, starts, length))
+                parts.append(scene.views(self._encoder, starts, starts + length))
                 places.append(max(place.max(initial=0) for place in places) + 1 + starts // (3 * length // 2))
         views = [np.concatenate([view[:0], *(part[number] for part in parts)]) for number, view in enumerate(like)]
         return Unmarked(views, np.concatenate(places))
@@ -164,8 +175,7 @@ class Lesson:
     def _unmarked_starts(self, take: _Take, marks: Sequence[Mark], length: int) -> list[int]:
         """Up to the file's last mark only, since what follows is where people stopped marking."""
         spans = np.array([(mark.start or 0, mark.end) for mark in marks]) * self._rate - take.origin
-        starts = np.arange(
-            -take.origin % hop_of(length), min(len(take.frames), spans[:, 1].max()) - length + 1, hop_of(length)
-        ).astype(int)
+        hop, end = hop_of(length, FOR_LIVE), min(len(take.frames), spans[:, 1].max())
+        starts = np.arange(-take.origin % hop, end - length + 1, hop).astype(int)
         shared = np.minimum(starts[:, None] + length, spans[:, 1]) - np.maximum(starts[:, None], spans[:, 0])
         return starts[(shared < 0.15 * np.minimum(length, np.ptp(spans, axis=1))).all(axis=1)].tolist()

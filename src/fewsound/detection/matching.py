@@ -13,7 +13,7 @@ _PRIOR, _LENIENT_PRIOR = 0.005, 0.3
 _ONE_EXAMPLE_SCORE = (0.6, 0.65)  # per view, what a new event is taken to score against the example's own 1
 _USUAL_SPREAD = 0.15
 _SUSPECT_SCORE, _UNMARKED_EVENT_SCORE = 0.6, 0.85
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.7, 0.88
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.65, 0.88
 _THRESHOLD_LIFT = 0.17  # the best of many windows scores higher than an example left out
 _FEWEST_UNMARKED = 20
 _MOST_BACKGROUND = 0.8
@@ -38,16 +38,16 @@ class Matcher:
     threshold: float
     encoder_offset: float  # the first view's part of `offset`
 
-    def likeness(self, vector: Floats) -> float:
-        """What the encoder's view of some sound adds to the score."""
-        return float(vector @ self.directions[0]) - self.encoder_offset
+    def likeness(self, vectors: Floats) -> Floats:
+        """What the encoder's view of each sound adds to the score."""
+        return vectors @ self.directions[0] - self.encoder_offset
 
     def __call__(self, views: Sequence[Floats]) -> Floats:
         return sum(view @ direction for view, direction in zip(views, self.directions, strict=True)) - self.offset  # type: ignore[return-value]
 
-    def confidence(self, scores: Floats, background: float) -> Floats:
+    def confidence(self, scores: Floats, background: Floats) -> Floats:
         """The default threshold on confidence falls at the threshold on scores, raised by a look-alike background."""
-        threshold = self.threshold + (1 - self.threshold) * min(max(background, 0), _MOST_BACKGROUND)
+        threshold = self.threshold + (1 - self.threshold) * background.clip(0, _MOST_BACKGROUND)
         return sigmoid(
             2.5 * (scores - threshold) / (1 - self.threshold) + np.log(DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD))
         )

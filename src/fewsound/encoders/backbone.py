@@ -12,7 +12,7 @@ import numpy as np
 
 from fewsound.audio import SAMPLE_RATE
 from fewsound.audio.mel import MelFrontEnd
-from fewsound.common.arrays import Floats
+from fewsound.common.arrays import Floats, Ints
 from fewsound.common.errors import FewsoundError
 from fewsound.common.files import atomic_write, cache_folder
 from fewsound.common.runtime import Network
@@ -50,7 +50,7 @@ class Backbone:
         return {name: Average(values, weights[name.partition("/")[0]]) for name, values in outputs.items()}
 
     def groups(self, summary: Summary, kind: str) -> dict[str, Floats]:
-        """The features by `kind/part:group`. The first two are the mean and the spread of `frames`."""
+        """The features by `kind/part:group`."""
         outputs = self._statistics.named(**{name: summary[name].values for name in self._statistics.inputs})
         return {name: values for name, values in outputs.items() if name.startswith(kind)}
 
@@ -65,9 +65,10 @@ class Backbone:
         """(frames, features) of the first kind, at 50 frames a second."""
         return self._detection[0](magnitudes=SPECTRUM.magnitudes(samples))[0]
 
-    def leading_features(self, frames: Floats, weights: Floats) -> Floats:
-        """The first two groups of `features`, for each row of weights over the frames."""
-        return self._detection[1](frames=frames, weights=weights)[0]
+    def span_features(self, frames: Floats, weights: Floats, starts: Ints, ends: Ints) -> Floats:
+        """The weighted mean and spread of each span of the frames."""
+        spans = np.stack([starts, ends], dtype=np.int64)
+        return self._detection[1](frames=frames, weights=weights[:, None], spans=spans)[0]
 
     def _graph(self, stage: str) -> bytes:
         """Built once and kept, since importing onnx takes longer than labelling a file."""

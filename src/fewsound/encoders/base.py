@@ -13,7 +13,7 @@ from fewsound.audio import SAMPLE_RATE, Audio, AudioLike, Source, stream_audio
 from fewsound.audio.resample import resample
 from fewsound.audio.sounding import sounding_pieces
 from fewsound.audio.sources import bursts, check_channel, require_sources
-from fewsound.common.arrays import Floats, unit
+from fewsound.common.arrays import Floats, Ints, unit
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
@@ -114,9 +114,10 @@ class Encoder(ABC):
         vectors = np.stack([unit(self.finish(self.summarise(tile))) for tile in tiles])
         return vectors[np.arange(count) * len(tiles) // count]
 
-    def pool_frames(self, frames: Floats, weights: Floats) -> Floats:
-        """One unit vector for each row of weights over the frames."""
-        return unit(weights @ frames)
+    def pool_frames(self, frames: Floats, weights: Floats, starts: Ints, ends: Ints) -> Floats:
+        """One unit vector for each span of the frames, each frame counting by its weight."""
+        totals = np.cumulative_sum(weights[:, None] * frames, axis=0, dtype=np.float64, include_initial=True)
+        return unit(totals[ends] - totals[starts]).astype(np.float32)
 
     def embed_stream(self, blocks: Iterable[Audio], workers: int = 1) -> Floats:
         return self._vector(self._summary(self._pieces(blocks), workers))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load
 
-from fewsound.common.arrays import Floats
+from fewsound.common.arrays import Floats, Ints
 from fewsound.encoders.backbone import Backbone
 from fewsound.encoders.base import Encoder, Scale
 from fewsound.encoders.pooling import Summary
@@ -47,13 +47,14 @@ class OneKind(_Shipped):
         self._kind = kind
         self.dimensions = len(self._projections[kind].mean)
         self.projection = self._projections[kind]
+        self._frames_projection = Projection.from_tensors(self._tensors, f"{kind}.frames")
         self.scale = Scale(*self._tensors[f"{kind}.cosines"].tolist())
 
     def frames(self, samples: Floats) -> Floats:
         return self._backbone.frames(samples)
 
-    def pool_frames(self, frames: Floats, weights: Floats) -> Floats:
-        return self.projection.of_leading(self._backbone.leading_features(frames, weights))
+    def pool_frames(self, frames: Floats, weights: Floats, starts: Ints, ends: Ints) -> Floats:
+        return self._frames_projection(self._backbone.span_features(frames, weights, starts, ends))
 
     def unprojected(self) -> Encoder:
         return _Unprojected(self.name, self._kind, self._device)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewsound.common.arrays import Floats, Ints, unit
 
-_RANK, _QUICK_RANK = 256, 64
+_RANK = 256
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,10 @@ class Projection:
         return unit((features - self.mean) * self.scale)
 
     def __call__(self, features: Floats) -> Floats:
-        standard = self.standardise(features.astype(np.float32))
-        return unit(standard - (standard @ self.directions.T * self.removed) @ self.directions)
-
-    def of_leading(self, features: Floats) -> Floats:
-        """Nearly the same for the leading features alone, and quickly: only the main directions are shrunk."""
-        size = features.shape[-1]
-        standard, directions = (features - self.mean[:size]) * self.scale[:size], self.directions[:_QUICK_RANK, :size]
-        return unit(standard - (standard @ directions.T * self.removed[:_QUICK_RANK]) @ directions)
+        standard = np.subtract(features, self.mean, dtype=np.float32)
+        standard *= self.scale
+        standard -= (standard @ self.directions.T * self.removed) @ self.directions
+        return unit(standard)
 
     @classmethod
     def standardising(cls, features: Floats, shrinkage: float, weights: Floats | float = 1.0) -> "Projection":
@@ -37,13 +33,13 @@ class Projection:
         scale = (weights / (features.std(axis=0) + 1e-6)).astype(np.float32)
         return cls(features.mean(axis=0), scale, scale[None][:0], scale[:0], np.array([shrinkage], np.float32))
 
-    def refitted(self, features: Floats, labels: Ints) -> "Projection":
+    def refitted(self, features: Floats, labels: Ints, rank: int = _RANK) -> "Projection":
         """Whiten by the within-class covariance, with `shrinkage` × its mean eigenvalue added to each.
 
         Only the largest eigenvalues are kept; the rest are small beside what is added.
         """
         residuals = _residuals(self.standardise(features), labels)
-        variances, directions = leading_directions(residuals, _RANK)
+        variances, directions = leading_directions(residuals, rank)
         added = self.shrinkage * np.square(residuals).sum() / residuals.shape[1]
         return replace(
             self, directions=directions, removed=(1 - np.sqrt(added / (variances + added))).astype(np.float32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewsound.common.arrays import Floats, unit
+from fewsound.common.arrays import Floats, Ints, unit
 from fewsound.common.runtime import current_device
 from fewsound.common.trained import ENCODER, Trained
 from fewsound.encoders.base import Encoder, Scale
@@ -53,8 +53,9 @@ class AdaptedEncoder(_TrainedEncoder):
     def frames(self, samples: Floats) -> Floats:
         return self.base.frames(samples)
 
-    def pool_frames(self, frames: Floats, weights: Floats) -> Floats:
-        return unit(self._network(inputs=self.base.pool_frames(frames, weights))[0])
+    def pool_frames(self, frames: Floats, weights: Floats, starts: Ints, ends: Ints) -> Floats:
+        """The adapter knows only whole-clip vectors, which frames do not give."""
+        return self.base.pool_frames(frames, weights, starts, ends)
 
     def finish(self, summary: Summary) -> Floats:
         return self._scaled(self._network(inputs=self.base.finish(summary)[None])[0][0])

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
+import numpy as np
+
 from fewsound.common.graphs import Graph, Value
 from fewsound.encoders.backbone import FRONT_ENDS, SPECTRUM
 from fewsound.encoders.graphs.modulation import Modulation
-from fewsound.encoders.graphs.parts import DEPTHS, Levels, Part, Values, mean_and_spread, moments
+from fewsound.encoders.graphs.parts import DEPTHS, Levels, Part, Values, mean_and_spread, span_moments
 from fewsound.encoders.graphs.student import Student
 from fewsound.encoders.graphs.whisper import Whisper
 
@@ -60,8 +62,8 @@ def build(name: str, kinds: Sequence[str], stage: str, quantised: bool) -> bytes
     if stage == "statistics":
         return graph.serialise(statistics_of(parts, cache(graph.input)))
     if stage == "frames":
-        return graph.serialise({"out": parts[0].frames(levels_of(input_power(graph))(parts[0].front_end), kinds[0])})
-    pooled = moments(graph.input("frames", "frames", "features"), graph.input("weights", "windows", "frames"))
-    return graph.serialise(
-        {"out": graph.concat(list(mean_and_spread(pooled["mean"], pooled["square"], kinds[0]).values()), axis=1)}
-    )
+        levels, learned = levels_of(input_power(graph)), [part for part in parts if not isinstance(part, Modulation)]
+        frames = [part.frames(levels(part.front_end), kinds[0]) for part in learned or parts]
+        return graph.serialise({"out": graph.concat(frames, axis=1)})
+    pooled = span_moments(graph.input("frames"), graph.input("weights"), graph.input("spans", dtype=np.int64))
+    return graph.serialise({"out": graph.concat(list(mean_and_spread(*pooled, kinds[0]).values()), axis=1)})

@@ -79,6 +79,17 @@ def moments(frames: Value, weights: Value) -> Values:
     return {"mean": weights @ frames, "square": weights @ (frames * frames)}
 
 
+def span_moments(frames: Value, weights: Value, spans: Value) -> tuple[Value, Value]:
+    """The mean and the mean square from frames `spans[0]` to `spans[1]`, by running totals. `weights` is a column."""
+
+    def totals(values: Value) -> Value:
+        running = values.graph.concat([values, values.slice(0, 1)])("CumSum", 0, exclusive=1)
+        return running("Gather", spans("Gather", 1)) - running("Gather", spans("Gather", 0))
+
+    weighted, share = frames * weights, totals(weights)("Reciprocal")
+    return totals(weighted) * share, totals(weighted * frames) * share
+
+
 def deviation(variance: Value) -> Value:
     return variance("Max", 1e-8)("Sqrt")
 

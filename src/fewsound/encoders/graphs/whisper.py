@@ -36,7 +36,10 @@ class Whisper(Part):
         return [states[tap] for tap in self._taps]
 
     def frames(self, levels: Levels, kind: str) -> Value:
-        return levels.relative.graph.concat(self._tapped(levels), axis=1)
+        """For `sounds` the student's frames stand in for the last block, at a quarter of its cost."""
+        taps = self._taps[:-1] if kind == "sounds" else self._taps
+        states = self.states(levels, taps[-1])
+        return levels.relative.graph.concat([states[tap] for tap in taps], axis=1)
 
     def summary(self, levels: Levels) -> Mapping[str, Values]:
         (kind,), own = self.kinds, Values()
