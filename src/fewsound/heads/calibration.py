@@ -45,7 +45,7 @@ def class_features(supports: Supports) -> Floats:
         1 / (1 + peers.sum()),
         np.log(min(len(counts), _MOST_CLASSES)),
         len(counts) == 1,
-        min(scale.cohesion, 2.5) - 1,
+        np.clip(scale.cohesion, 1, 2.5) - 1,  # below 1 it is noise, from validation classes that are alike
         min(scale.sharpness * (scale.within - scale.between), 20) / 10,
     ]
     return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)
