@@ -28,7 +28,7 @@ from fewsound.heads.fitting import fit_scale
 
 WAYS, SHOTS = (1, 1, 1, 2, 3, 5, 5, 5, 5, 8, 14, 28), (1, 1, 1, 2, 3, 5, 5, 5, 8, 14)
 DRAWS, EPISODES, UNKNOWN_CLASSES = 80, 20, 3
-KNOWN_SHARE = 0.75
+KNOWN_SHARE, SAME_RECORDING_SHARE = 0.75, 0.3
 HIDDEN, STEPS = 48, 6000
 
 
@@ -44,14 +44,17 @@ def variations(corpus: HeldOut, rng: np.random.Generator) -> Iterator[HeldOut]:
 def simulate(corpus: HeldOut, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Rows of features, then whether the query is known, whether the answer is right, and the row's weight."""
     sizes, bank = Counter(clip.label for clip in corpus.clips), Bank(corpus.vectors, corpus.scale)
+    groups = Counter(label for label, _ in {(clip.label, clip.group or clip) for clip in corpus.clips})
     for _ in range(round(DRAWS * corpus.weight)):
-        shot = int(rng.choice(SHOTS))
-        clips = [clip if sizes[clip.label] > shot + 1 else replace(clip, label="_other") for clip in corpus.clips]
-        available = sum(size > shot + 1 for size in sizes.values())
+        shot, together = int(rng.choice(SHOTS)), rng.random() < SAME_RECORDING_SHARE
+        # A class from one recording cannot show how its sound changes between recordings.
+        usable = {label for label, size in sizes.items() if size > shot + 1 and (together or groups[label] > 1)}
+        clips = [clip if clip.label in usable else replace(clip, label="_other") for clip in corpus.clips]
+        available = len(usable)
         if available < UNKNOWN_CLASSES + 2:
             continue
         way = min(int(rng.choice(WAYS)), available - UNKNOWN_CLASSES)
-        sampler = EpisodeSampler(clips, way + UNKNOWN_CLASSES, shot, 4, ignore_groups=rng.random() < 0.3, training=True)
+        sampler = EpisodeSampler(clips, way + UNKNOWN_CLASSES, shot, 4, ignore_groups=together, training=True)
         episodes = sampler.sample(max(4, EPISODES * 5 // max(way, 5)), rng)
         counts = rng.integers(1, shot + 1, way) if rng.random() < 0.25 else np.full(way, shot)
         kept = np.arange(shot) < counts[:, None]
