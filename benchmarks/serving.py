@@ -28,16 +28,17 @@ def call(
     return json.load(response)
 
 
-def label_share(port: int, files: list[Path]) -> list[str]:
-    connection, head = (
-        http.client.HTTPConnection("127.0.0.1", port),
-        b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n',
-    )
-    bodies = (head + path.read_bytes() + b"\r\n--edge--\r\n" for path in files)
-    return [call(connection, "predict", body, "multipart/form-data; boundary=edge")[0]["best"] for body in bodies]
+def label_share(port: int, files: list[Path], together: int = 1) -> list[str]:
+    connection, answers = http.client.HTTPConnection("127.0.0.1", port), []
+    head = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
+    for start in range(0, len(files), together):
+        parts = [head + path.read_bytes() + b"\r\n" for path in files[start : start + together]]
+        body = b"".join([*parts, b"--edge--\r\n"])
+        answers += [row["best"] for row in call(connection, "predict", body, "multipart/form-data; boundary=edge")]
+    return answers
 
 
-def throughput(port: int, model: Path, files: list[Path]) -> float:
+def throughput(port: int, model: Path, files: list[Path], together: int = 1) -> float:
     loaded, shares = fewsound.load(model), [files[client::CLIENTS] for client in range(CLIENTS)]
     library, served = [], []
     for _ in range(3):
@@ -45,7 +46,9 @@ def throughput(port: int, model: Path, files: list[Path]) -> float:
         expected = [prediction.best for prediction in loaded.predict([path for share in shares for path in share])]
         library.append(time.perf_counter() - started)
         with ThreadPoolExecutor(CLIENTS) as pool:
-            answers = [best for own in pool.map(lambda share: label_share(port, share), shares) for best in own]
+            answers = [
+                best for own in pool.map(lambda share: label_share(port, share, together), shares) for best in own
+            ]
         served.append(time.perf_counter() - started - library[-1])
         if answers != expected:
             raise SystemExit("the server and the library disagree")
@@ -78,7 +81,7 @@ def web_rows(model: Path, clips: Path, files: list[Path]) -> list[str]:
             while (state := call(connection, "state"))["embedded"] < state["files"]:
                 time.sleep(1)
             correction = correction_seconds(connection)
-            share = throughput(port, copy, files)
+            shares = [f"{throughput(port, copy, files, together):.0%}" for together in (1, 10)]
         finally:
             server.terminate()
-    return [f"{embedding:.1f} s", f"{1e3 * correction:.0f} ms ({correction / embedding:.1%})", f"{share:.0%}"]
+    return [f"{embedding:.1f} s", f"{1e3 * correction:.0f} ms ({correction / embedding:.1%})", *shares]

@@ -205,7 +205,13 @@ class Sections:
             ]
 
     def web(self) -> Rows:
-        yield ["web", "embedding 10,000 clips of 1 s", "a correction", "eight clients, of the library's throughput"]
+        yield [
+            "web",
+            "embedding 10,000 clips of 1 s",
+            "a correction",
+            "eight clients, a file a request",
+            "ten files a request",
+        ]
         clips = self._work.linked("review", 10_000, sorted(self._work.converted(".wav", 16_000, 1, 40).iterdir()))
         for encoder, model in self._models.items():
             yield [f"`{encoder}`", *web_rows(model, clips, sorted(self._hour.iterdir()))]

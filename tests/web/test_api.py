@@ -1,18 +1,24 @@
+import asyncio
 import csv
+import io
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import httpx
 import numpy as np
 import pytest
+from fastapi import UploadFile
 from fastapi.testclient import TestClient
 from helpers import sound_of, tone, write_coded, write_wav
 
 import fewsound
+from fewsound import Audio
+from fewsound.audio.encode import encode
 from fewsound.audio.probing import read_span, seconds_of
 from fewsound.encoders.base import Encoder
-from fewsound.web import app, guard
+from fewsound.web import app, batching, guard
 from fewsound.web.workspace import Workspace
 
 
@@ -174,6 +180,24 @@ def test_a_stretch_is_read_from_the_middle(tmp_path, name, codec):
     stretch = read_span(path, 19, 21)
     assert seconds_of(path) == pytest.approx(25, abs=0.2) and stretch.seconds == pytest.approx(2)
     assert (np.abs(stretch.samples) > 0.2).argmax() / stretch.sample_rate == pytest.approx(1, abs=0.06)
+
+
+def test_requests_labelled_together_keep_their_own_options_and_failures(model, audio, monkeypatch):
+    def upload(data):
+        return [UploadFile(io.BytesIO(data), size=len(data), filename="sent")]
+
+    async def together(*requests):
+        batcher = batching.Batcher(lambda: time.sleep(0.05) or model, workers=1)
+        return await asyncio.gather(*(batcher.predict(*own) for own in requests), return_exceptions=True)
+
+    monkeypatch.setattr(batching, "MOST_SECONDS", 10)
+    bird, bell, long = *((audio / name).read_bytes() for name in ("bird-1.wav", "bell-1.wav")), encode(Audio(tone(11)))
+    requests = [(bird, {}), (long, {}), (bird, {"threshold": 1}), (b"text", {}), (bell, {}), (bird, {"channel": 9999})]
+    with ThreadPoolExecutor(1) as pool:  # the browser's driver may hold this thread's event loop
+        answers = pool.submit(asyncio.run, together(*((upload(data), own) for data, own in requests))).result()
+    first, refused, strict, bad, last, wrong = answers
+    assert [own[0].label or own[0].status for own in (first, strict, bad, last)] == ["bird", "unknown", "error", "bell"]
+    assert refused.status_code == 413 and "channel" in str(wrong) and bad[0].error.startswith("sent: not audio")
 
 
 def test_eight_clients_agree_with_the_library_and_an_answer_survives_a_kill(serve, path, model, audio):

@@ -152,7 +152,7 @@ class Encoder(ABC):
             summaries = _each(lambda own: self._summary(own, per_source), pieces)
             return zip(share, _each(self._vector, summaries), strict=True)
 
-        shares = bursts(sources, min(_MOST_AT_ONCE, 1 + len(sources) // (_MOST_AT_ONCE * threads)))
+        shares = bursts(sources, min(_MOST_AT_ONCE, 1 + len(sources) // (_MOST_AT_ONCE * (threads - 1) + 1)))
         embedded = ordered_map(embed_share, shares, threads)
         return track(chain.from_iterable(embedded), description, len(sources))
 

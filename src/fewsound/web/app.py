@@ -1,7 +1,6 @@
 """The application: the calls for other programs, the page's own calls, and the page."""
 
 import threading
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,8 @@ from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import worker_count
 from fewsound.model import Event, Model, Prediction
 from fewsound.model.events import recording_time
+from fewsound.model.model import PredictOptions
+from fewsound.web.batching import Batcher
 from fewsound.web.browsing import browsing_routes
 from fewsound.web.editing import editing_routes
 from fewsound.web.guard import Guard
@@ -60,13 +61,15 @@ def _labelling_routes(store: Store) -> APIRouter:
             raise FewsoundError("there is no model yet; add an example first")
         return current
 
+    batcher = Batcher(model, max(2, worker_count(None)))
+
     @routes.get("/health")
     def health() -> Health:
         """Whether the server is up, and which classes it knows."""
         return Health(status="ok", version=__version__, classes=current.classes if (current := store.model) else [])
 
     @routes.post("/predict")
-    def predict(
+    async def predict(
         file: list[UploadFile],
         closed_set: bool = False,
         explain: bool = False,
@@ -74,14 +77,8 @@ def _labelling_routes(store: Store) -> APIRouter:
         channel: Channel = None,
     ) -> list[Prediction]:
         """Label each file. One that cannot be read has the status `error`, and the others go on."""
-        with received(file, MOST_SECONDS) as uploads, cores:
-            found = model().predict(
-                uploads.paths, closed_set=closed_set, explain=explain, threshold=threshold, channel=channel, workers=1
-            )
-        return [
-            replace(own, path=name, error=own.error and uploads.named(own.error))
-            for own, name in zip(found, uploads.names, strict=True)
-        ]
+        options = PredictOptions(closed_set=closed_set, explain=explain, threshold=threshold, channel=channel)
+        return await batcher.predict(file, options)
 
     @routes.post("/detect")
     def detect(file: list[UploadFile], threshold: Threshold = None, channel: Channel = None) -> list[Event]:
