@@ -14,7 +14,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_WORKERS = 512
-_AHEAD_PER_WORKER = 4
 _KEPT_BYTES = 16 << 20
 
 
@@ -59,8 +58,8 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
-    """Like `map`, on threads, reading only a few items ahead of the consumer."""
+def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int, *, ahead: int = 4) -> Iterator[R]:
+    """Like `map`, on threads, reading only a few items `ahead` of the consumer for each."""
     with serial_blas:
         if workers == 1:
             yield from map(function, items)
@@ -70,7 +69,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int) ->
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
-                if len(pending) >= _AHEAD_PER_WORKER * workers:
+                if len(pending) > ahead * workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -16,6 +16,7 @@ from fewsound.encoders import Encoder
 from fewsound.encoders.base import FRAME_RATE
 
 _BACKGROUND_FRAMES = 8 * FRAME_RATE  # of a live stream's past
+_MOST_SCANNERS = 3  # each holds tens of megabytes of windows
 
 
 @dataclass(frozen=True, order=True)
@@ -47,7 +48,7 @@ class Detector:
         """Events in order of their starts; from a live stream, as each one ends."""
         search = _Search(self, threshold_of)
         frames = frame_stream(blocks, self.encoder, self.chunking, self.band, self.memory, workers=workers)
-        for now, candidates in ordered_map(search.scanner, search.steps(frames), workers):
+        for now, candidates in ordered_map(search.scanner, search.steps(frames), min(workers, _MOST_SCANNERS), ahead=1):
             yield from search.settle(now, candidates)
 
 

@@ -45,7 +45,7 @@ class Chunking:
         return self.patience is not None
 
 
-FOR_FILES = Chunking(core=200, before=15, after=15, patience=None, batch=6)
+FOR_FILES = Chunking(core=200, before=15, after=15, patience=None, batch=4)
 FOR_LIVE = Chunking(core=10, before=80, after=10, patience=15, batch=1)
 
 
@@ -152,6 +152,6 @@ def frame_stream(
         return encoder.frames(heard)[chunking.before : chunking.before + core], np.log10(power + SILENCE_POWER * hop)
 
     batches = _batched(_chunks(encoder.heard(blocks), hop, chunking), chunking.batch)
-    analysed = chain.from_iterable(ordered_map(lambda batch: list(starmap(analyse, batch)), batches, workers))
+    analysed = chain.from_iterable(ordered_map(lambda batch: list(starmap(analyse, batch)), batches, workers, ahead=1))
     frames = _above_floor(analysed, max(1, round(memory / chunking.core)), chunking.live)
     return map(Frames.join, _batched(frames, chunking.batch))
