@@ -52,8 +52,8 @@ def _opened(path: Path, wav: WavExtent | None) -> Iterator[InputContainer]:
         options |= {"max_probe_packets": "1", "probesize": "4096"}
         options["ignore_length"] = "0" if wav.header_is_right else "1"
     try:
-        # Without the prefix, a name with a colon is taken for a URL.
-        container = av.open(f"file:{path}", container_options=options, metadata_errors="ignore")
+        # As a string, a name with a colon would be taken for a URL.
+        container = av.open(path, container_options=options)
     except av.FFmpegError as error:
         with path.open("rb") as file:
             is_mp4 = file.read(8)[4:] == b"ftyp"

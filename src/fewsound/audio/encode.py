@@ -21,7 +21,7 @@ def encode(audio: Audio, container: str = "wav") -> bytes:
     with av.open(buffer, "w", format=container, container_options={"fflags": "+bitexact"}) as output:
         stream = output.add_stream(_CODECS[container], rate=audio.sample_rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        stream.format = "s16"
+        stream.cctx.format = "s16"
         output.mux(stream.encode(mono_frame(pcm, audio.sample_rate)))
         output.mux(stream.encode(None))
     return buffer.getvalue()

@@ -80,9 +80,7 @@ def piped(file: BinaryIO, sample_rate: int | None = None, channel: int | None = 
         options |= {"sample_rate": str(sample_rate), "ch_layout": "mono"}
     downmix, heard = Downmix(), False
     try:
-        with av.open(
-            _Pipe(file), "r", "s16le" if sample_rate else None, container_options=options, metadata_errors="ignore"
-        ) as container:
+        with av.open(_Pipe(file), "r", "s16le" if sample_rate else None, container_options=options) as container:
             for packet in container.demux(container.streams.audio[:1]):
                 for frame in _decoded(packet):
                     heard = True
