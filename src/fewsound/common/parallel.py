@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from fewsound.common.errors import check_count
@@ -56,6 +57,12 @@ class _SerialBlas:
 
 
 serial_blas = _SerialBlas()
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """`itertools.batched`, which Python 3.11 lacks."""
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int, *, ahead: int = 4) -> Iterator[R]:

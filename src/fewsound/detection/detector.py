@@ -56,7 +56,7 @@ class _Search:
     def __init__(self, detector: Detector, threshold_of: Callable[[str], float]) -> None:
         self._encoder, self._targets = detector.encoder, detector.targets
         self._live, patience = detector.chunking.live, detector.chunking.patience
-        self.scanner = Scanner(self._encoder, detector.chunking, self._targets, threshold_of)
+        self.scanner = Scanner(self._encoder, self._live, self._targets, threshold_of)
         self._trackers = [Tracker(own.typical, patience or reach_of(max(own.lengths))) for own in self._targets]
         self._reach = reach_of(max(max(target.lengths) for target in self._targets))
         self._ready: list[Found] = []

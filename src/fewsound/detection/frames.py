@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cache
-from itertools import chain, islice, starmap
-from typing import TypeVar
+from itertools import chain, starmap
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from fewsound.audio import Audio
 from fewsound.audio.mel import MelFrontEnd
 from fewsound.audio.sounding import SILENCE_POWER
 from fewsound.common.arrays import Floats
-from fewsound.common.parallel import ordered_map
+from fewsound.common.parallel import batched, ordered_map
 from fewsound.encoders import Encoder
 from fewsound.encoders.base import FRAME_RATE
 
@@ -23,7 +22,6 @@ _FLOOR_EVERY = 4  # frames
 _DEPTH = 6.0  # decades below the loudest band at which a floor of digital silence is put
 _BAND_SLACK = 1.15
 
-T = TypeVar("T")
 Band = tuple[float, float]
 
 
@@ -105,11 +103,6 @@ def _band_passed(samples: Floats, band: Band, sample_rate: int) -> Floats:
     return np.fft.irfft(np.fft.rfft(samples) * gains, len(samples))
 
 
-def _batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
-
-
 def _above_floor(chunks: Iterable[tuple[Floats, Floats]], span: int, live: bool) -> Iterator[Frames]:
     """A band's floor is a low quantile of its level over `span` chunks.
 
@@ -151,7 +144,7 @@ def frame_stream(
         heard = samples if band is None else _band_passed(samples, band, encoder.sample_rate * encoder.slowdown)
         return encoder.frames(heard)[chunking.before : chunking.before + core], np.log10(power + SILENCE_POWER * hop)
 
-    batches = _batched(_chunks(encoder.heard(blocks), hop, chunking), chunking.batch)
+    batches = batched(_chunks(encoder.heard(blocks), hop, chunking), chunking.batch)
     analysed = chain.from_iterable(ordered_map(lambda batch: list(starmap(analyse, batch)), batches, workers, ahead=1))
     frames = _above_floor(analysed, max(1, round(memory / chunking.core)), chunking.live)
-    return map(Frames.join, _batched(frames, chunking.batch))
+    return map(Frames.join, batched(frames, chunking.batch))

@@ -9,9 +9,9 @@ from fewsound.audio import Audio
 from fewsound.common.arrays import Floats
 from fewsound.common.parallel import ordered_map
 from fewsound.corpus import OTHER
-from fewsound.detection.frames import FOR_LIVE, Band, Chunking, Frames, bands_within, frame_stream
+from fewsound.detection.frames import Band, Chunking, Frames, bands_within, frame_stream
 from fewsound.detection.matching import Matcher, Unmarked, fit_matcher
-from fewsound.detection.windows import LADDER, Scene, hop_of
+from fewsound.detection.windows import LADDER, Scene, fine_hop_of
 from fewsound.encoders import Encoder
 from fewsound.encoders.base import FRAME_RATE
 
@@ -135,9 +135,9 @@ class Lesson:
         return Target(label, lengths, typical, (float(before), float(after)), pause, bands, gate, loudness, matcher)
 
     def _views(self, take: _Take, bands: np.ndarray) -> list[Floats]:
-        """Of the marked span, and of it shifted as far as the search's grid may be off."""
+        """Of the marked span, and of it shifted a little, since the search's grid will be off."""
         length = take.end - take.start
-        starts = (take.start + (hop_of(length, FOR_LIVE) + 1) // 2 * np.array([-1, 0, 0, 0, 1])).clip(
+        starts = (take.start + (fine_hop_of(length) + 1) // 2 * np.array([-1, 0, 0, 0, 1])).clip(
             0, len(take.frames) - length
         )
         return Scene(take.frames, bands).views(self._encoder, starts, starts + length)
@@ -175,7 +175,7 @@ class Lesson:
     def _unmarked_starts(self, take: _Take, marks: Sequence[Mark], length: int) -> list[int]:
         """Up to the file's last mark only, since what follows is where people stopped marking."""
         spans = np.array([(mark.start or 0, mark.end) for mark in marks]) * self._rate - take.origin
-        hop, end = hop_of(length, FOR_LIVE), min(len(take.frames), spans[:, 1].max())
+        hop, end = fine_hop_of(length), min(len(take.frames), spans[:, 1].max())
         starts = np.arange(-take.origin % hop, end - length + 1, hop).astype(int)
         shared = np.minimum(starts[:, None] + length, spans[:, 1]) - np.maximum(starts[:, None], spans[:, 0])
         return starts[(shared < 0.15 * np.minimum(length, np.ptp(spans, axis=1))).all(axis=1)].tolist()

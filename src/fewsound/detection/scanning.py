@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewsound.common.arrays import Floats, Ints
-from fewsound.detection.frames import Chunking, Frames
+from fewsound.detection.frames import Frames
 from fewsound.detection.learning import Target
 from fewsound.detection.tracking import Candidate
-from fewsound.detection.windows import MOST_FLANK, Scene, flank_of, hop_of
+from fewsound.detection.windows import MOST_FLANK, Scene, fine_hop_of, flank_of, hop_of
 from fewsound.encoders import Encoder
 
 _SLACK_ONE_IN, _SHORTEST_WITH_SLACK = 4, 16
@@ -43,9 +43,9 @@ class Scanner:
     """Keeps no state, so steps may be scanned on several threads."""
 
     def __init__(
-        self, encoder: Encoder, chunking: Chunking, targets: Sequence[Target], threshold_of: Callable[[str], float]
+        self, encoder: Encoder, live: bool, targets: Sequence[Target], threshold_of: Callable[[str], float]
     ) -> None:
-        self._encoder, self._chunking, self._targets = encoder, chunking, targets
+        self._encoder, self._live, self._targets = encoder, live, targets
         self._thresholds = [threshold_of(target.label) for target in targets]
         # Classes that share their bands share their windows.
         self._users: dict[bytes, list[int]] = {}
@@ -65,8 +65,9 @@ class Scanner:
 
     def _windows(self, step: Step, length: int) -> Ints:
         """The start, end and nominal length of those whose far side has just come or, at the end, never will."""
-        fresh, hop, size = len(step.fresh), hop_of(length, self._chunking), np.array(length)
-        reach = length + int(max(flank_of(size), 0 if self._chunking.live else _slack_of(size)))
+        fresh, size = len(step.fresh), np.array(length)
+        hop = fine_hop_of(length) if self._live else hop_of(length)
+        reach = length + int(max(flank_of(size), 0 if self._live else _slack_of(size)))
         first = max(0, step.now - fresh - reach + 1)
         starts = np.arange(first + -first % hop, step.now - (reach if fresh else length) + 1, hop)
         if not fresh:  # the grid stops short of the stream's end, and the whole stream may be shorter than the window

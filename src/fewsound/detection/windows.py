@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fewsound.common.arrays import Bools, Floats, Ints, unit
-from fewsound.detection.frames import Chunking, Frames
+from fewsound.detection.frames import Frames
 from fewsound.encoders import Encoder
 
 # Window lengths in frames, a factor of about 1.4 apart, from 40 ms to 30 s.
@@ -16,7 +16,7 @@ MOST_FLANK = 5
 _HOPS = 3.5
 _QUIET_REACH = 8  # frames; the gaps inside a trill are not background
 _STRETCH, _QUIET_SHARE, _QUIET_EVERY = 500, 0.3, 2
-_LONGEST_LIVE_HOP = 10
+_LONGEST_FINE_HOP = 10
 _SLICES = 5
 _SHORTEST_TRIMMED = 3
 _EMPHASIS = 0.9
@@ -25,9 +25,13 @@ _LOUDER_PART = 0.85
 _EVEN_SHARE, _EDGE_SHARE, _EDGE_DEPTH = 0.35, 0.4, 2.5
 
 
-def hop_of(length: int, chunking: Chunking) -> int:
-    hop = max(1, int(length / _HOPS))
-    return min(hop, max(_LONGEST_LIVE_HOP, length // 25)) if chunking.live else hop
+def hop_of(length: int) -> int:
+    return max(1, int(length / _HOPS))
+
+
+def fine_hop_of(length: int) -> int:
+    """For learning, and for a live stream, where a long hop would delay an event."""
+    return min(hop_of(length), max(_LONGEST_FINE_HOP, length // 25))
 
 
 def flank_of(lengths: Ints) -> Ints:

@@ -11,6 +11,7 @@ from fewsound.audio import Audio
 from fewsound.audio.probing import read_span
 from fewsound.audio.samples import join
 from fewsound.common.errors import FewsoundError
+from fewsound.common.parallel import batched
 from fewsound.model import Event
 from fewsound.model.formats import EventText, PredictionCsv, json_line
 from fewsound.web import media
@@ -121,7 +122,7 @@ def _event_lines(workspace: Workspace, files: list[File], text: EventText) -> It
 
 def _attachment(name: str, lines: Iterator[str]) -> Response:
     def chunks() -> Iterator[bytes]:
-        while batch := list(islice(lines, 500)):
+        for batch in batched(lines, 500):
             yield "".join(batch).encode(errors="backslashreplace")
 
     return StreamingResponse(

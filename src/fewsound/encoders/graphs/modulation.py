@@ -129,8 +129,10 @@ class Modulation(Part):
         mel, summary = levels.relative, {}
         for kind in self.kinds:
             weights, sparse = levels.weights(kind), levels.weights(kind, STRIDE)
-            steps = mel.graph.op("Range", 0, sparse("Shape", start=1).reshape(), 1)
-            steps, sparse = drawn(sparse, _DRAWN_STEPS) if kind == "sounds" else (steps, sparse)
+            if kind == "sounds":
+                steps, sparse = drawn(sparse, _DRAWN_STEPS)
+            else:
+                steps = mel.graph.op("Range", 0, sparse("Shape", start=1).reshape(), 1)
             rippling = ripples(mel, steps)
             own = moments(mel, weights) | {f"ripple {name}": value for name, value in moments(rippling, sparse).items()}
             if kind == "voices":
