@@ -1,0 +1,1 @@
+"""Teachers, material and the training loop behind `builtin`."""
