@@ -11,7 +11,8 @@ from fewsound import Audio, FewsoundError, FewsoundWarning
 from fewsound.audio.samples import join
 from fewsound.audio.synthetic import take
 from fewsound.model import editing
-from fewsound.model.recording import Recording, Shelf, Shelved
+from fewsound.model.recording import Recording
+from fewsound.model.shelf import Shelf, Shelved
 
 
 @pytest.fixture

@@ -5,13 +5,14 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from fewsound.common.errors import FewsoundError, naming_os_errors
 
 PathLike = str | os.PathLike[str]
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 def as_path(path: PathLike) -> Path:
@@ -29,47 +30,62 @@ def check_writable(path: Path, overwrite: bool) -> None:
             raise FewsoundError(f"{path}: already exists; choose another name, or pass --overwrite")
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe or a device is written to, never replaced."""
+    return path.exists() and not path.is_file()
+
+
+def hidden_beside(path: Path, ending: str) -> Path:
+    """A name that belongs to `path` however it is spelt, and is short however long its own name is."""
+    target = Path(os.path.realpath(path))
+    key = hashlib.sha256(os.fsencode(target.name.casefold())).hexdigest()[:16]
+    return target.with_name(f".fewsound-{key}{ending}")
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that killed writers of `path` left. Only the holder of its lock knows that no writer is alive."""
+    pattern = hidden_beside(path, "-*.tmp")
+    with suppress(OSError):
+        for draft in pattern.parent.glob(pattern.name):
+            draft.unlink()
+
+
 @contextmanager
 def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once it is complete."""
     with naming_os_errors(path, "write"):
-        if path.exists() and not path.is_file():  # a pipe or device is written to, never replaced
+        if is_stream(path):
             with path.open("wb") as file:
                 yield file
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".fewsound-{secrets.token_hex(6)}.tmp")
+        draft = hidden_beside(target, f"-{secrets.token_hex(4)}.tmp")
         try:
-            with draft.open("xb") as file:
+            nameless = _nameless_file(target.parent)
+            with nameless or draft.open("xb") as file:
+                opened_as = _OPEN_FILES / str(file.fileno()) if nameless else draft
                 if target.exists():
-                    shutil.copymode(target, draft)
+                    shutil.copymode(target, opened_as)
                 yield file
+                file.flush()
                 if durable:
-                    file.flush()
                     os.fsync(file.fileno())
+                if nameless:  # only with a descriptor does os.link follow the link that stands for an open file
+                    os.link(opened_as, draft, src_dir_fd=file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
 
 
+def _nameless_file(folder: Path) -> BinaryIO | None:
+    """One that vanishes with its process, however that ends. Linux has them, on most disks."""
+    if hasattr(os, "O_TMPFILE") and _OPEN_FILES.is_dir():
+        with suppress(OSError):
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
+
+
 def cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("FEWSOUND_CACHE") or Path(base) / "fewsound")
-
-
-@contextmanager
-def exclusive(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Keep other fewsound processes from changing `path` meanwhile. A killed process holds no lock."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(cache_folder() / "locks" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32])
-    with naming_os_errors(f"{lock.lock_file} (FEWSOUND_CACHE sets where this is)", "write"):
-        try:
-            lock.acquire(timeout=-1 if wait else 0)
-        except Timeout as error:
-            raise FewsoundError(f"{path}: another fewsound process is writing it") from error
-    try:
-        yield
-    finally:
-        lock.release()

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from fewsound.common.errors import FewsoundError, naming_os_errors
-from fewsound.common.files import atomic_write, check_writable, exclusive
+from fewsound.common.files import atomic_write, check_writable
+from fewsound.common.locking import exclusive
 
 T = TypeVar("T")
 

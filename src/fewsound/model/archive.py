@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, naming_os_errors
 from fewsound.common.files import atomic_write, check_writable
 from fewsound.model.examples import Example
-from fewsound.model.recording import Recording, Shelf
+from fewsound.model.recording import Recording, flac_length
+from fewsound.model.shelf import Shelf
 
 FORMAT_VERSION = 1
 SUFFIX = ".fewsound"
@@ -62,12 +63,21 @@ def is_model_file(path: Path) -> bool:
         if not path.is_file():
             return False
         with path.open("rb") as file:
-            head = file.read(30 + len(_MANIFEST))
+            return _begins_as_model(file)
+
+
+def _begins_as_model(file: BinaryIO) -> bool:
+    head = file.read(30 + len(_MANIFEST))
     return head.startswith(b"PK") and head.endswith(_MANIFEST.encode())
 
 
 def write(path: Path, contents: Contents, overwrite: bool) -> None:
     check_writable(path, overwrite or is_model_file(path) or (path.is_file() and not path.stat().st_size))
+    with atomic_write(path) as file:
+        pack(file, contents)
+
+
+def pack(file: BinaryIO, contents: Contents) -> None:
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": f"fewsound {__version__}",
@@ -83,14 +93,14 @@ def write(path: Path, contents: Contents, overwrite: bool) -> None:
         "unlabelled": contents.unlabelled is not None,
         "examples": [_describe(example) for example in contents.examples],
     }
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as zipped:
+    with zipfile.ZipFile(file, "w") as zipped:
         zipped.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
         for name, array in ((_VECTORS, contents.vectors), (_UNLABELLED, contents.unlabelled)):
             if array is not None:
                 with zipped.open(name, "w", force_zip64=True) as entry:
                     np.save(entry, array)
-        for folder, own in (("encoder", contents.encoder), ("head", contents.head)):
-            for name, data in own.files.items():
+        for folder, component in (("encoder", contents.encoder), ("head", contents.head)):
+            for name, data in component.files.items():
                 zipped.writestr(zipfile.ZipInfo(f"{folder}/{name}"), data)
         for number, example in enumerate(contents.examples):
             for index, part in enumerate(example.recording.parts):
@@ -98,11 +108,16 @@ def write(path: Path, contents: Contents, overwrite: bool) -> None:
 
 
 def read(path: Path) -> Contents:
-    with _opened(path) as zipped:
+    with naming_os_errors(path), path.open("rb") as file:
+        return unpack(file, str(path))
+
+
+def unpack(file: BinaryIO, name: str) -> Contents:
+    with _opened(file, name) as zipped:
         manifest = json.loads(zipped.read(_MANIFEST))
         if manifest["format_version"] > FORMAT_VERSION:
             raise FewsoundError(
-                f"{path}: was written by a newer fewsound (format {manifest['format_version']}; "
+                f"{name}: was written by a newer fewsound (format {manifest['format_version']}; "
                 f"this one reads up to {FORMAT_VERSION}); upgrade fewsound to open it"
             )
         shelf = Shelf()
@@ -113,7 +128,8 @@ def read(path: Path) -> Contents:
             raise ValueError("its vectors do not match its examples")
         encoder, head = (
             Part(
-                _text(manifest[part]["name"]), {name: zipped.read(f"{part}/{name}") for name in manifest[part]["files"]}
+                _text(manifest[part]["name"]),
+                {entry: zipped.read(f"{part}/{entry}") for entry in manifest[part]["files"]},
             )
             for part in ("encoder", "head")
         )
@@ -140,16 +156,17 @@ def _array(zipped: zipfile.ZipFile, name: str) -> Floats:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    with naming_os_errors(path), path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as zipped:
-                if sum(entry.file_size for entry in zipped.infolist()) > _MOST_EXPANSION * path.stat().st_size:
-                    raise ValueError("it unpacks to far more than a model would")
-                yield zipped
-        except _DAMAGE as error:
-            what = "the model file is damaged" if is_model_file(path) else "is not a fewsound model, or is damaged"
-            raise FewsoundError(f"{path}: {what} ({error})") from error
+def _opened(file: BinaryIO, name: str) -> Iterator[zipfile.ZipFile]:
+    is_model = _begins_as_model(file)
+    size = file.seek(0, io.SEEK_END)
+    try:
+        with zipfile.ZipFile(file) as zipped:
+            if sum(entry.file_size for entry in zipped.infolist()) > _MOST_EXPANSION * size:
+                raise ValueError("it unpacks to far more than a model would")
+            yield zipped
+    except _DAMAGE as error:
+        what = "the model file is damaged" if is_model else "is not a fewsound model, or is damaged"
+        raise FewsoundError(f"{name}: {what} ({error})") from error
 
 
 def _audio_name(example: int, part: int) -> str:
@@ -163,19 +180,33 @@ def _describe(example: Example) -> dict[str, Any]:
         "sample_rate": recording.sample_rate,
         "samples": recording.samples,
         "exponents": recording.exponents,
+        "checksums": [part.checksum for part in recording.parts],
     }
 
 
 def _example(entry: dict[str, Any], number: int, zipped: zipfile.ZipFile, shelf: Shelf) -> Example:
-    exponents = tuple(map(int, entry["exponents"]))
-    parts = tuple(shelf.put(zipped.read(_audio_name(number, index))) for index in range(len(exponents)))
-    recording = Recording(int(entry["sample_rate"]), int(entry["samples"]), parts, exponents)
-    if not parts or recording.sample_rate <= 0:
-        raise ValueError("an example has no audio")
+    recording = _recording(entry, number, zipped, shelf)
     start, end = (None if entry[key] is None else float(entry[key]) for key in ("start", "end"))
     label, path = _text(entry["label"]), _text(entry["path"])
     band = entry["band"] and (float(entry["band"][0]), float(entry["band"][1]))
     return Example(label, path, start, end, entry["group"], band, float(entry["offset"]), recording)
+
+
+def _recording(entry: dict[str, Any], number: int, zipped: zipfile.ZipFile, shelf: Shelf) -> Recording:
+    exponents = tuple(map(int, entry["exponents"]))
+    parts, lengths = [], []
+    for index in range(len(exponents)):
+        data = zipped.read(_audio_name(number, index))
+        parts.append(shelf.put(data))
+        lengths.append(flac_length(data))
+    recording = Recording(int(entry["sample_rate"]), int(entry["samples"]), tuple(parts), exponents)
+    if not parts or recording.sample_rate <= 0:
+        raise ValueError("an example has no audio")
+    # The archive's own checksums show that an entry is whole, but not that it is this example's.
+    checksums = [part.checksum for part in parts]
+    if not all(lengths) or sum(lengths) != recording.samples or entry.get("checksums", checksums) != checksums:
+        raise ValueError(f"the audio of {entry['path']} is not what was stored")
+    return recording
 
 
 def _text(value: object) -> str:

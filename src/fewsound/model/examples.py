@@ -9,7 +9,7 @@ import numpy as np
 from fewsound.audio import Audio, source_name
 from fewsound.audio.spans import SpanReader
 from fewsound.common.arrays import Floats
-from fewsound.common.errors import FewsoundError, naming_os_errors, warn
+from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
 from fewsound.corpus import OTHER, Clip
@@ -17,7 +17,8 @@ from fewsound.corpus.clip import span_name
 from fewsound.corpus.clip_audio import map_files, read_clips
 from fewsound.detection import Mark
 from fewsound.encoders import Encoder
-from fewsound.model.recording import Recording, Shelf
+from fewsound.model.recording import Recording
+from fewsound.model.shelf import Shelf
 
 _LEAST_CONTEXT, _ALL_CONTEXT = 2.0, 240.0
 MOST_EXAMPLES = 50_000
@@ -69,6 +70,11 @@ class Gathered:
     skipped: list[str]
 
 
+def check_room(examples: int) -> None:
+    if examples > MOST_EXAMPLES:
+        raise FewsoundError(f"{examples:,} examples are more than a model holds ({MOST_EXAMPLES:,})")
+
+
 def _contexts(clips: Sequence[Clip]) -> dict[Clip, tuple[float, float]]:
     """The seconds kept before and after each span. Detection learns the background from the gaps between marks."""
     most = max(_LEAST_CONTEXT, _ALL_CONTEXT / (2 * len(clips)))
@@ -95,14 +101,12 @@ def gather_examples(
 
     `vector`, for a single clip that has one already, spares embedding it again.
     """
-    if len(clips) > MOST_EXAMPLES:
-        raise FewsoundError(f"{len(clips):,} examples are more than a model holds ({MOST_EXAMPLES:,})")
+    check_room(len(clips))
     shelf, context = Shelf(), _contexts(clips)
 
     def gather(clip: Clip, blocks: Iterator[Audio]) -> tuple[Example, Floats]:
         offset = max(0.0, (clip.start or 0) - context[clip][0])
-        with naming_os_errors(clip.name, "keep a copy of"):
-            recording = Recording.store(blocks, shelf)
+        recording = Recording.store(blocks, shelf)
         example = Example(
             clip.label, source_name(clip.source), clip.start, clip.end, clip.group, clip.band, offset, recording
         )

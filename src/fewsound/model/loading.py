@@ -1,11 +1,12 @@
 """Opening a saved model, and changing one in place."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from fewsound.common.errors import FewsoundError, warn
-from fewsound.common.files import PathLike, as_path, exclusive
+from fewsound.common.errors import FewsoundError, naming_os_errors, warn
+from fewsound.common.files import PathLike, as_path
+from fewsound.common.locking import exclusive
 from fewsound.common.trained import Trained
 from fewsound.encoders import SHIPPED, EncoderLike
 from fewsound.heads import HeadLike, open_pair
@@ -20,11 +21,21 @@ def load(
 ) -> Model:
     """Open a saved model. Given another `encoder`, `kind` or `head`, rebuild it with that, in memory."""
     file = as_path(path)
-    saved = archive.read(file)
+    return _rebuilt(archive.read(file), str(file), encoder, kind, head)
+
+
+def unpickle(stored: bytes) -> Model:
+    name = "the pickled model"
+    return _rebuilt(archive.unpack(io.BytesIO(stored), name), name, None, None, None)
+
+
+def _rebuilt(
+    saved: archive.Contents, file: str, encoder: EncoderLike | None, kind: str | None, head: HeadLike | None
+) -> Model:
     try:
-        own_kind = saved.kind if encoder is None or encoder in SHIPPED else None
+        saved_kind = saved.kind if encoder is None or encoder in SHIPPED else None
         opened, chosen = open_pair(
-            encoder or _stored(saved.encoder), kind or own_kind or "auto", head or _stored(saved.head)
+            encoder or _stored(saved.encoder), kind or saved_kind or "auto", head or _stored(saved.head)
         )
         opened = opened.slowed(saved.slowdown)
         if opened.fingerprint == saved.fingerprint and opened.dimensions == saved.vectors.shape[1]:
@@ -42,7 +53,7 @@ def _stored(part: archive.Part) -> str | Trained:
     return Trained.of(part.name, part.files) if part.files else part.name
 
 
-def _tell_of_rebuilding(file: Path, saved: archive.Contents, asked: bool) -> None:
+def _tell_of_rebuilding(file: str, saved: archive.Contents, asked: bool) -> None:
     if not asked:
         warn(
             f"{file}: was made with another version of the {saved.encoder.name} encoder, so it was rebuilt in memory "
@@ -56,6 +67,8 @@ def _tell_of_rebuilding(file: Path, saved: archive.Contents, asked: bool) -> Non
 def editing(path: PathLike) -> Iterator[Model]:
     """Load a model and save it afterwards, making other editors of that file wait their turn."""
     file = as_path(path)
+    with naming_os_errors(file):
+        file.stat()  # a mistyped name must not leave folders behind
     with exclusive(file):
         model = load(file)
         yield model

@@ -1,12 +1,14 @@
 """Examples, an encoder and a head: the thing that labels audio."""
 
+import io
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from fewsound.audio.sources import bursts, check_channel, require_sources
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.files import PathLike, as_path, atomic_write, check_writable
+from fewsound.common.locking import exclusive
 from fewsound.common.parallel import worker_count
 from fewsound.common.trained import digest
 from fewsound.corpus import OTHER, Examples, read_corpus
@@ -29,7 +32,7 @@ from fewsound.heads.rejection import EVERY_CLASS, Threshold, threshold_map, thre
 from fewsound.model import archive
 from fewsound.model.classifier import Asking, Classifier
 from fewsound.model.events import Event, Searched, search_sources
-from fewsound.model.examples import Example, gather_examples
+from fewsound.model.examples import Example, check_room, gather_examples
 from fewsound.model.prediction import Prediction
 from fewsound.model.review import Review, review_examples
 from fewsound.model.spreading import spread_model
@@ -53,7 +56,7 @@ class DetectOptions(TypedDict, total=False):
 
 
 class Model:
-    """Made by `fewsound.enroll` or `fewsound.load`.
+    """Made by `fewsound.enroll` or `fewsound.load`. Threads may share it, and it can be pickled.
 
     Attributes:
         examples: Every example, in the order enrolled.
@@ -74,7 +77,23 @@ class Model:
         self.encoder, self.head, self.unlabelled = encoder, head, unlabelled
         self.thresholds: dict[str, float] = {}
         self.skipped: list[str] = []
+        self._editing = threading.RLock()  # held by whatever changes the model, or needs all of it at one moment
         self.set_examples(examples, vectors)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A model travels as its file, and so without its networks or anything worked out from its examples."""
+        from fewsound.model.loading import unpickle
+
+        stored = io.BytesIO()
+        archive.pack(stored, self._contents())
+        return unpickle, (stored.getvalue(),), {"skipped": self.skipped}
+
+    def __copy__(self) -> Self:
+        """Cheap, since an edit replaces a model's parts and never changes them."""
+        other = object.__new__(type(self))
+        with self._editing:
+            vars(other).update(vars(self), _editing=threading.RLock())
+        return other
 
     def set_examples(self, examples: Sequence[Example], vectors: Floats) -> None:
         labels, names = [example.label for example in examples], [example.name for example in examples]
@@ -87,7 +106,8 @@ class Model:
 
     def set_threshold(self, threshold: Threshold) -> None:
         """Keep a threshold with the model: one number, or `{label: number}`. See `predict`."""
-        self.thresholds |= threshold_map(threshold, self.classes)
+        with self._editing:
+            self.thresholds = self.thresholds | threshold_map(threshold, self.classes)
 
     @property
     def classes(self) -> list[str]:
@@ -254,12 +274,19 @@ class Model:
     def extend(self, examples: Examples, *, channel: int | None = None) -> None:
         """Add a folder of class folders, a table or a mapping. If any cannot be used, none is added."""
         check_channel(channel)
-        new = gather_examples(read_corpus(examples), self.encoder, channel, None, strict=True)
-        self.set_examples([*self.examples, *new.examples], np.concatenate([self.vectors, new.vectors]))
+        clips = read_corpus(examples)
+        check_room(len(self.examples) + len(clips))
+        new = gather_examples(clips, self.encoder, channel, None, strict=True)
+        with self._editing:
+            check_room(len(self.examples) + len(clips))  # another thread may have added some meanwhile
+            self.set_examples([*self.examples, *new.examples], np.concatenate([self.vectors, new.vectors]))
 
     def remove(self, label: str, paths: PathLike | Sequence[PathLike] | None = None) -> None:
         """Remove a class, or only its examples from the files given. The files need not exist any more."""
-        label = clean_label(label)
+        with self._editing:
+            self._remove(clean_label(label), paths)
+
+    def _remove(self, label: str, paths: PathLike | Sequence[PathLike] | None) -> None:
         doomed = {index for index, example in enumerate(self.examples) if example.label == label}
         if not doomed:
             raise FewsoundError(f"the model has no class {label!r}; it has {', '.join(self.counts)}")
@@ -293,15 +320,20 @@ class Model:
 
         An earlier model at `path` is replaced. Any other file is replaced only with `overwrite`.
         """
-        contents = archive.Contents(
-            archive.Part(self.encoder.name, self.encoder.files),
-            self.kind,
-            self.encoder.slowdown,
-            self.encoder.fingerprint,
-            archive.Part(self.head.name, self.head.trained.files if self.head.trained else {}),
-            self.examples,
-            self.vectors,
-            self.unlabelled,
-            self.thresholds,
-        )
-        archive.write(as_path(path), contents, overwrite)
+        file = as_path(path)
+        with exclusive(file):  # first, so that of two threads' saves the later one holds the later examples
+            archive.write(file, self._contents(), overwrite)
+
+    def _contents(self) -> archive.Contents:
+        with self._editing:
+            return archive.Contents(
+                archive.Part(self.encoder.name, self.encoder.files),
+                self.kind,
+                self.encoder.slowdown,
+                self.encoder.fingerprint,
+                archive.Part(self.head.name, self.head.trained.files if self.head.trained else {}),
+                self.examples,
+                self.vectors,
+                self.unlabelled,
+                self.thresholds,
+            )

@@ -1,52 +1,26 @@
 """An example's audio, kept so that a model can be rebuilt when its files or its encoder are gone."""
 
+import hashlib
 import math
-import tempfile
-import threading
-import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fewsound.audio import Audio
 from fewsound.audio.encode import decode_flac, encode
+from fewsound.common.errors import FewsoundError
+from fewsound.model.shelf import Shelf, Shelved
 
-_SHELF_MEMORY_BYTES = 32 << 20
 _FLAC_NOMINAL_RATE = 48_000  # FLAC refuses some rates, so the true one is kept beside it
+# Where a FLAC file states its length, in the last 36 bits, and the MD5 of its samples.
+_FLAC_LENGTH, _FLAC_MD5 = slice(21, 26), slice(26, 42)
 
 
-class Shelf:
-    """Bytes held in memory while they are few, and in a nameless temporary file after that."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_SHELF_MEMORY_BYTES)  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    def put(self, data: bytes) -> "Shelved":
-        with self._lock:
-            offset = self._file.seek(0, 2)
-            self._file.write(data)
-        return Shelved(self, offset, len(data))
-
-    def get(self, offset: int, size: int) -> bytes:
-        with self._lock:
-            self._file.seek(offset)
-            return self._file.read(size)
-
-
-@dataclass(frozen=True)
-class Shelved:
-    shelf: Shelf
-    offset: int
-    size: int
-
-    def read(self) -> bytes:
-        return self.shelf.get(self.offset, self.size)
-
-    def __deepcopy__(self, memo: object) -> "Shelved":
-        return self
+def flac_length(data: bytes) -> int:
+    """How many samples a part says that it holds; 0 if it is no FLAC file."""
+    return int.from_bytes(data[_FLAC_LENGTH]) % 2**36 if data.startswith(b"fLaC") else 0
 
 
 @dataclass(frozen=True)
@@ -75,6 +49,17 @@ class Recording:
     def seconds(self) -> float:
         return self.samples / self.sample_rate
 
+    @cached_property
+    def digest(self) -> str:
+        """Two recordings share it only if they hold the same samples, however those were compressed."""
+        sums = [part.read()[_FLAC_MD5] for part in self.parts]
+        return hashlib.sha256(repr((self.sample_rate, self.exponents, sums)).encode()).hexdigest()
+
     def blocks(self) -> Iterator[Audio]:
         for part, exponent in zip(self.parts, self.exponents, strict=True):
-            yield Audio(np.ldexp(decode_flac(part.read()), exponent), self.sample_rate)
+            data = part.read()
+            samples = decode_flac(data)
+            pcm = (samples * 32768).astype("<i2")
+            if hashlib.md5(pcm.data, usedforsecurity=False).digest() != data[_FLAC_MD5]:
+                raise FewsoundError("the model file is damaged (its audio is not what was stored)")
+            yield Audio(np.ldexp(samples, exponent), self.sample_rate)

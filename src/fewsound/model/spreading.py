@@ -1,7 +1,7 @@
 """`predict`, `detect` and `embed` on a Ray cluster, through the same code for each file."""
 
 import os
-import tempfile
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,18 +35,15 @@ def _in_folder(folder: str, work: Callable[[list[Source]], Any]) -> Callable[[li
 
 @dataclass(frozen=True)
 class _ModelWorker:
-    saved: bytes
+    pickled: bytes
     method: str
     options: dict[str, Any]
     folder: str
     device: str
 
     def __call__(self) -> Callable[[list[Source]], list[Any]]:
-        from fewsound.model.loading import load
-
-        with tempfile.TemporaryDirectory() as folder, use_device(self.device):
-            (path := Path(folder, "model")).write_bytes(self.saved)
-            method = getattr(load(path), self.method)
+        with use_device(self.device):
+            method = getattr(pickle.loads(self.pickled), self.method)
         return _in_folder(self.folder, lambda sources: method(sources, **self.options, workers=1))
 
 
@@ -65,10 +62,8 @@ class _EncoderWorker:
 
 
 def spread_model(model: "Model", method: str, sources: Sequence[Source], address: str, **options: Any) -> Iterator[Any]:
-    """What `method` would yield. The model travels as its file."""
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model"))
-        worker = _ModelWorker(path.read_bytes(), method, options, str(Path.cwd()), current_device())
+    """What `method` would yield. The model is unpickled only once the worker has chosen its device."""
+    worker = _ModelWorker(pickle.dumps(model), method, options, str(Path.cwd()), current_device())
     for results in cluster_map(worker, list(bursts(sources)), address, "Batches"):
         yield from results
 

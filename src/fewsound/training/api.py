@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fewsound.common.errors import require_extra
-from fewsound.common.files import PathLike, as_path, exclusive
-from fewsound.common.trained import digest
+from fewsound.common.files import PathLike, as_path
+from fewsound.common.locking import exclusive
+from fewsound.common.trained import SETTINGS, digest
 from fewsound.corpus import Clip, Examples, read_corpus
 from fewsound.training.features import identify
 from fewsound.training.folder import TrainingResult, claim
@@ -51,7 +52,7 @@ def train_clips(
     from fewsound.training.run import run_training
 
     place = choose_device(device)
-    with exclusive(folder, wait=False):
+    with exclusive(folder / SETTINGS, wait=False):
         record = claim(folder, settings, identify(clips), overwrite)
         if "files" in record:
             return TrainingResult.of(folder, record)

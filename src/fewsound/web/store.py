@@ -12,13 +12,13 @@ import numpy as np
 
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError
-from fewsound.common.files import exclusive
+from fewsound.common.locking import exclusive
 from fewsound.corpus import OTHER, Clip
 from fewsound.encoders import SHIPPED, Encoder, load_encoder, open_encoder
 from fewsound.heads import open_pair
 from fewsound.model import Model, load
 from fewsound.model.enrolment import assemble, slowed_for
-from fewsound.model.examples import Example, embed_examples, gather_examples
+from fewsound.model.examples import Example, check_room, embed_examples, gather_examples
 from fewsound.web.library import name_id
 
 _MOST_UNDONE = 200
@@ -116,6 +116,8 @@ class Store:
         if change.added:
             rows.append(embed_examples(change.added, self.encoder) if vectors is None else vectors)
         examples = [examples[row] for row in kept] + list(change.added)
+        if change.added:
+            check_room(len(examples))
         if {own.label for own in examples} <= {OTHER}:
             raise FewsoundError("a model needs at least one example of a class")
         if change.renamed:
