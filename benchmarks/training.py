@@ -21,7 +21,7 @@ from plain import PlainConvAttention, plain_graph, plain_triplet_loss
 
 from fewsound.common.runtime import Network
 from fewsound.corpus import read_corpus
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.heads import Bank
 from fewsound.heads.graph import GraphHead
 from fewsound.training.data import Batch
@@ -102,7 +102,7 @@ def graph_rows(shot: int, rng: np.random.Generator) -> list[list[str]]:
         )
     ]
     form = learner.method.form.eval()
-    task = Bank(batch.inputs.reshape(-1, 128), Scale(10, 0.5, 0)).task(
+    task = Bank(batch.inputs.reshape(-1, 128), CosineScale(10, 0.5, 0)).task(
         np.arange(5 * shot)[None], labels, -1 - np.arange(50)[None]
     )
 

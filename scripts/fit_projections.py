@@ -23,7 +23,7 @@ from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
 from fewsound.encoders import KINDS, SHIPPED
 from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.base import FRAME_RATE, Scale
+from fewsound.encoders.base import FRAME_RATE, CosineScale
 from fewsound.encoders.pooling import merge
 from fewsound.encoders.projected import WEIGHTS
 from fewsound.encoders.projection import Projection
@@ -101,7 +101,7 @@ def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
     vectors = cross_fitted(projection, features, all_labels, folds)
     real = Features(clips, np.arange(len(clips))[:, None], vectors, folds[: len(clips)])
     scale = np.mean([astuple(fit_scale(own.clips, own.clean())) for own in real.by_fold()], axis=0)
-    print(name, kind, Scale(*scale.round(3).tolist()), flush=True)
+    print(name, kind, CosineScale(*scale.round(3).tolist()), flush=True)
     classes = np.frombuffer(" ".join(names).encode(), np.uint8)
     step = -(-len(samples) // FRAME_CLIPS)
     for_frames = fit_frames(backbone, kind, samples[::step], labels[::step])

@@ -14,7 +14,7 @@ from fewsound.common.files import atomic_write, cache_folder
 from fewsound.common.trained import digest
 from fewsound.corpus import Clip, read_corpus
 from fewsound.encoders import KINDS
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.encoders.corpus import embed_corpus
 from fewsound.training.frozen import CROSS_FOLDS, cross_fitted, deal_folds
 
@@ -30,10 +30,10 @@ class HeldOut:
     clips: list[Clip]
     vectors: Floats
     weight: float
-    own_scale: Scale | None = None
+    own_scale: CosineScale | None = None
 
     @property
-    def scale(self) -> Scale:
+    def scale(self) -> CosineScale:
         return self.own_scale or load_encoder(self.encoder, self.kind).scale
 
 

@@ -6,14 +6,14 @@ from helpers import unit_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.heads import Bank, Supports, load_head, task
 from fewsound.heads.calibration import believe
 from fewsound.heads.catalogue import PLAIN_HEADS
 from fewsound.heads.confidence import Measures
 
 SIZES = st.lists(st.integers(1, 6), min_size=1, max_size=5)
-SCALE = Scale(sharpness=5, within=0.5, between=0)
+SCALE = CosineScale(sharpness=5, within=0.5, between=0)
 HEADS = [*PLAIN_HEADS, "gnn"]
 
 
@@ -116,5 +116,5 @@ def test_confidence_measures_by_hand():
 @pytest.mark.parametrize("cohesion", [-3, 0, 1, 9])
 def test_a_copy_of_an_example_is_known_whatever_validation_measured(cohesion, rng):
     vectors = unit_rows(rng, 1, 16) + 0.1 * unit_rows(rng, 5, 16)
-    task = Supports.of(vectors, np.zeros(5, int), Scale(15, 0.62, 0.6, cohesion)).task(vectors)
+    task = Supports.of(vectors, np.zeros(5, int), CosineScale(15, 0.62, 0.6, cohesion)).task(vectors)
     assert believe(task, np.zeros((1, 5), int)).known.min() > 0.8

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain import plain_triplet_loss
 
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.heads import Supports
 from fewsound.training.learner import Learner
 from fewsound.training.methods.base import Episode
@@ -78,5 +78,5 @@ def test_a_head_gives_the_probability_that_its_loss_trains(name, settings):
     for parameter in own.parameters():
         parameter.data += 0.05 * torch.randn_like(parameter)
     loss = own.loss(Episode(vectors[None, :5], torch.arange(5)[None], vectors[None, 5:], torch.tensor([[2]])))
-    task = Supports.of(vectors[:5].numpy(), np.arange(5), Scale(10, 0.5, 0)).task(vectors[5:].numpy())
+    task = Supports.of(vectors[:5].numpy(), np.arange(5), CosineScale(10, 0.5, 0)).task(vectors[5:].numpy())
     assert -log(own.head().judge(task).probabilities[0, 0, 2]) == pytest.approx(loss.item(), abs=1e-3)

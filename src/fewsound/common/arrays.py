@@ -11,7 +11,7 @@ Bools = NDArray[np.bool_]
 
 
 def unit(vectors: Floats) -> Floats:
-    """Scale the last axis to length 1, leaving zero vectors as they are."""
+    """CosineScale the last axis to length 1, leaving zero vectors as they are."""
     lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
     return vectors / np.maximum(lengths, 1e-12)[..., None]
 

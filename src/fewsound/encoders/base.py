@@ -11,6 +11,7 @@ import numpy as np
 
 from fewsound.audio import SAMPLE_RATE, Audio, AudioLike, Source, stream_audio
 from fewsound.audio.resample import resample
+from fewsound.audio.sound import Sound
 from fewsound.audio.sounding import sounding_pieces
 from fewsound.audio.sources import bursts, check_channel, require_sources
 from fewsound.common.arrays import Floats, Ints, unit
@@ -29,7 +30,7 @@ _MOST_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class Scale:
+class CosineScale:
     """What an encoder's cosines mean, measured on classes that it was not fitted on."""
 
     sharpness: float  # the factor from cosines to log odds
@@ -38,7 +39,7 @@ class Scale:
     cohesion: float = 1.0  # how much nearer than that a class's examples lie, since they often share a recording
 
     @classmethod
-    def guessed(cls, between: float, within: float | None) -> "Scale":
+    def guessed(cls, between: float, within: float | None) -> "CosineScale":
         """From what little is known, in the proportions that the shipped encoders have."""
         between = min(between, 0.9999)
         reach = max(0.3 * (1 - between) if within is None else within - between, 0.1 * (1 - between))
@@ -47,6 +48,18 @@ class Scale:
     def relative(self, cosines: Floats) -> Floats:
         """0 where clips of different classes usually lie, and 1 where those of one class do."""
         return (cosines - self.between) / (self.within - self.between)
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What one pass over a sound gives.
+
+    `frames` has a row of unit length for every 40 ms, centred so that unrelated sounds have a cosine near 0.
+    It is None from an encoder that gives only whole vectors.
+    """
+
+    summary: Summary
+    frames: Floats | None
 
 
 class Encoder(ABC):
@@ -65,8 +78,9 @@ class Encoder(ABC):
     sample_rate: int = SAMPLE_RATE
     slowdown: int = 1
     dimensions: int
+    frame_dimensions: int = 0
     fingerprint: str
-    scale: Scale
+    scale: CosineScale
     scale_is_known = True
     fitted_classes: frozenset[str] = frozenset()
     trained: Trained | None = None
@@ -83,6 +97,10 @@ class Encoder(ABC):
     @abstractmethod
     def summarise(self, samples: Floats) -> Summary:
         """Statistics of up to 30 s of sound, which can be averaged with those of other pieces."""
+
+    def hear(self, sound: Sound) -> Hearing:
+        """Of 10 ms to 30 s of sound, at any level."""
+        return Hearing(self.summarise(sound.samples), None)
 
     @abstractmethod
     def finish(self, summary: Summary) -> Floats:

@@ -8,7 +8,7 @@ from fewsound.audio import Audio, load_audio
 from fewsound.audio.synthetic import take
 from fewsound.common.arrays import Floats, unit
 from fewsound.common.errors import FewsoundError
-from fewsound.encoders.base import Encoder, Scale
+from fewsound.encoders.base import CosineScale, Encoder
 from fewsound.encoders.pooling import Average, Summary
 from fewsound.encoders.windows import LOUDNESS_EMPHASIS, covering
 
@@ -50,4 +50,4 @@ class ForeignEncoder(Encoder):
         if not (np.isfinite(before).all() and before @ after > 0.9999 and len(before) > 1):
             raise FewsoundError(f"{self.name}: gives the same audio different vectors, or none that can be compared")
         self.dimensions, apart = len(before), min(float(before @ between), 0.999)
-        self.scale = Scale.guessed(apart, None)
+        self.scale = CosineScale.guessed(apart, None)

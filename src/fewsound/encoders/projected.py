@@ -10,7 +10,7 @@ from safetensors.numpy import load
 
 from fewsound.common.arrays import Floats, Ints
 from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.base import Encoder, Scale
+from fewsound.encoders.base import CosineScale, Encoder
 from fewsound.encoders.pooling import Summary
 from fewsound.encoders.projection import Projection
 
@@ -48,7 +48,7 @@ class OneKind(_Shipped):
         self.dimensions = len(self._projections[kind].mean)
         self.projection = self._projections[kind]
         self._frames_projection = Projection.from_tensors(self._tensors, f"{kind}.frames")
-        self.scale = Scale(*self._tensors[f"{kind}.cosines"].tolist())
+        self.scale = CosineScale(*self._tensors[f"{kind}.cosines"].tolist())
 
     def frames(self, samples: Floats) -> Floats:
         return self._backbone.frames(samples)

@@ -5,7 +5,7 @@ import numpy as np
 from fewsound.common.arrays import Floats, Ints, unit
 from fewsound.common.runtime import current_device
 from fewsound.common.trained import ENCODER, Trained
-from fewsound.encoders.base import Encoder, Scale
+from fewsound.encoders.base import CosineScale, Encoder
 from fewsound.encoders.pooling import Average, Summary
 from fewsound.encoders.windows import LOUDNESS_EMPHASIS, Windows
 
@@ -15,7 +15,7 @@ class _TrainedEncoder(Encoder):
         self.name, self.trained = trained.name, trained
         record = trained.record["encoder"]
         self.dimensions, self.fingerprint = int(record["dimensions"]), str(record["fingerprint"])
-        self.scale, self.fitted_classes = Scale(**record["scale"]), frozenset(trained.record["classes"])
+        self.scale, self.fitted_classes = CosineScale(**record["scale"]), frozenset(trained.record["classes"])
         self._network = trained.network(ENCODER, current_device())
         self._normalised = bool(record["normalised"])
 

@@ -11,7 +11,7 @@ from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
 from fewsound.corpus import Clip, Episodes
 from fewsound.encoders import KINDS, AllKinds, Encoder
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.evaluation.trials import Trials
 from fewsound.heads import Bank, Head
 from fewsound.heads.answering import answer
@@ -32,7 +32,7 @@ class Space:
     likeness: Floats | None = None
 
     @classmethod
-    def of(cls, encoder: Encoder, vectors: Floats, scale: Scale, likeness: Floats | None = None) -> "Space":
+    def of(cls, encoder: Encoder, vectors: Floats, scale: CosineScale, likeness: Floats | None = None) -> "Space":
         return cls(encoder.kind, Bank(vectors, scale), nearness_to_others(vectors, encoder, scale), likeness)
 
 

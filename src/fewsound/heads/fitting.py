@@ -7,15 +7,15 @@ import numpy as np
 
 from fewsound.common.arrays import Floats, softmax, unit
 from fewsound.corpus import Clip, EpisodeSampler
-from fewsound.encoders.base import Encoder, Scale
+from fewsound.encoders.base import CosineScale, Encoder
 from fewsound.heads.task import Bank
 
 _EPISODES, _MOST_FOR_A_GUESS = 400, 2000
 _DOUBT = 0.01  # stands for the errors that a small, easy validation set does not show
 
 
-def fit_scale(clips: Sequence[Clip], vectors: Floats) -> Scale:
-    sizes, bank = Counter(clip.label for clip in clips), Bank(vectors, Scale(1, 1, 0))
+def fit_scale(clips: Sequence[Clip], vectors: Floats) -> CosineScale:
+    sizes, bank = Counter(clip.label for clip in clips), Bank(vectors, CosineScale(1, 1, 0))
     way, cosines, truths = min(5, len(sizes)), [], []
     for shot in (1, min(5, min(sizes.values()) - 1)):
         episodes = EpisodeSampler(clips, way, shot, 5, training=True).sample(_EPISODES, np.random.default_rng(0))
@@ -28,23 +28,23 @@ def fit_scale(clips: Sequence[Clip], vectors: Floats) -> Scale:
     candidates = np.geomspace(0.3, 30, 60) / (within - between)
     sharpness = max(candidates, key=lambda factor: (target * np.log(softmax(factor * cosine) + 1e-9)).sum())
     together = (task.supports.squared_mean_lengths.mean() * shot - 1) / (shot - 1) if shot > 1 else within
-    return Scale(float(sharpness), within, between, float(together - between) / (within - between))
+    return CosineScale(float(sharpness), within, between, float(together - between) / (within - between))
 
 
-def scale_for(encoder: Encoder, vectors: Floats, labels: Sequence[str]) -> Scale:
+def scale_for(encoder: Encoder, vectors: Floats, labels: Sequence[str]) -> CosineScale:
     """The encoder's own scale or, for one that a user brought, what these examples suggest."""
     return encoder.scale if encoder.scale_is_known else guess_scale(vectors, labels, encoder.scale)
 
 
-def guess_scale(vectors: Floats, labels: Sequence[str], fallback: Scale | None = None) -> Scale:
+def guess_scale(vectors: Floats, labels: Sequence[str], fallback: CosineScale | None = None) -> CosineScale:
     step, numbers = 1 + len(labels) // _MOST_FOR_A_GUESS, np.unique(labels, return_inverse=True)[1]
     directions, same = unit(vectors[::step]), numbers[::step, None] == numbers[::step]
     cosines, peers = directions @ directions.T, same & ~np.eye(len(same), dtype=bool)
     within = float(cosines[peers].mean()) if peers.any() else None
     if not same.all():
-        return Scale.guessed(float(cosines[~same].mean()), within)
+        return CosineScale.guessed(float(cosines[~same].mean()), within)
     return (
-        (fallback or Scale.guessed(0, None))
+        (fallback or CosineScale.guessed(0, None))
         if within is None
-        else Scale.guessed(1 - (1 - min(within, 0.999)) / 0.6, within)
+        else CosineScale.guessed(1 - (1 - min(within, 0.999)) / 0.6, within)
     )

@@ -12,7 +12,7 @@ from fewsound.audio import synthetic
 from fewsound.common.arrays import Floats, sigmoid, unit
 from fewsound.common.errors import FewsoundError
 from fewsound.encoders import Encoder
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.encoders.cache import VectorCache
 from fewsound.heads.task import Task
 
@@ -54,11 +54,11 @@ def noise_vectors(encoder: Encoder) -> Floats:
     return vectors
 
 
-def noise_nearness(cosines: Any, scale: Scale) -> Any:
+def noise_nearness(cosines: Any, scale: CosineScale) -> Any:
     return 1.0 - (1.0 - cosines) * _NOISE_DISTANCE_FACTOR - _NOISE_HANDICAP * (1 - scale.between)
 
 
-def nearness_to_others(queries: Floats, encoder: Encoder, scale: Scale, others: Floats | None = None) -> Floats:
+def nearness_to_others(queries: Floats, encoder: Encoder, scale: CosineScale, others: Floats | None = None) -> Floats:
     """Each query's cosine to the nearest `_other` example or, with a handicap, to plain noise or mains hum."""
     directions = unit(queries)
     nearness = noise_nearness((directions @ noise_vectors(encoder).T).max(axis=-1), scale)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from fewsound.common.arrays import Bools, Floats, Ints, unit
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.heads.whitening import whitened_means
 
 _MOST_IN_GRAM = 6_000
@@ -24,7 +24,7 @@ class Supports:
     """Everything that can be worked out before a query comes, on first use."""
 
     labels: Ints  # (S,) class numbers, ascending, with none skipped
-    scale: Scale
+    scale: CosineScale
     cosines: Callable[[Ints], Floats]  # (E, R, S) between some R of the supports and all of them
     vectors: Callable[[], Floats]  # (E, S, D) at their own lengths
 
@@ -104,7 +104,7 @@ class Supports:
         return order.argsort(axis=-1) - self.starts[self.labels] < quota[self.labels]
 
     @classmethod
-    def of(cls, vectors: Floats, labels: Ints, scale: Scale) -> "Supports":
+    def of(cls, vectors: Floats, labels: Ints, scale: CosineScale) -> "Supports":
         """A model's examples (S, D), in classes of any size."""
         supports: Supports = cls(
             labels, scale, lambda rows: supports.directions[:, rows] @ supports.directions[0].T, lambda: vectors[None]
@@ -145,7 +145,7 @@ class Task:
 class Bank:
     """A corpus's vectors. Episodes reuse the same pairs, so a small corpus has all its cosines made once."""
 
-    def __init__(self, vectors: Floats, scale: Scale) -> None:
+    def __init__(self, vectors: Floats, scale: CosineScale) -> None:
         self.vectors, self.scale, self._directions = vectors, scale, unit(vectors)
 
     @cached_property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewsound.common.arrays import Floats, Ints, softmax, unit
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.heads.calibration import believe
 from fewsound.heads.task import Supports
 
@@ -24,7 +24,7 @@ class Adaptation:
         return unit(unit(queries) - self.centre)
 
 
-def adapt(vectors: Floats, labels: Ints, pool: Floats, scale: Scale) -> Adaptation:
+def adapt(vectors: Floats, labels: Ints, pool: Floats, scale: CosineScale) -> Adaptation:
     """Move each class's supports toward the pool's clips that are surely of it.
 
     A clip counts by the probability that it is of the class, and not of some sound that was never enrolled.

@@ -3,14 +3,14 @@
 import numpy as np
 
 from fewsound.common.arrays import Floats
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 
 # How much the encoder's own whitening is trusted, in units of one example's squared distance from its class.
 _PRIOR_STRENGTH = 0.8
 
 
 def whitened_means(
-    cosines: Floats, to_means: Floats, squared_lengths: Floats, deviation: Floats, scale: Scale
+    cosines: Floats, to_means: Floats, squared_lengths: Floats, deviation: Floats, scale: CosineScale
 ) -> tuple[Floats, Floats]:
     """Class means under the metric (I + RᵀR / λ)⁻¹, where R holds the supports' deviations from their class.
 

@@ -55,7 +55,7 @@ class Settings:
         margin: The triplet margin.
         positives: How many of a query's farthest positives are averaged, and how many supports vote.
         negatives: How many of its nearest negatives are averaged.
-        normalize: Scale vectors to length 1 for the triplet losses.
+        normalize: CosineScale vectors to length 1 for the triplet losses.
         labeled_fraction: Hide the labels of all but this share of each training class.
         unlabeled: A folder of unlabelled audio to learn from.
         semi: How unlabelled clips join an episode: `unlabeled` (from the whole pool; the default where

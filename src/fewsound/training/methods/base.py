@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from fewsound.encoders.base import Scale
+from fewsound.encoders.base import CosineScale
 from fewsound.heads import Head, load_head
 from fewsound.training.settings import Settings
 
@@ -34,7 +34,7 @@ class Method(nn.Module):
     head_name: str
     normalised = False  # whether the network's vectors are scaled to length 1
     gradient_limit: float | None = None
-    scale = Scale(sharpness=10.0, within=0.5, between=0.0)  # a frozen encoder brings its own
+    scale = CosineScale(sharpness=10.0, within=0.5, between=0.0)  # a frozen encoder brings its own
 
     def __init__(self, settings: Settings, dimensions: int) -> None:
         super().__init__()
