@@ -1,5 +1,7 @@
-"""Files and streams to blocks of mono samples, and the log-mel front end."""
+"""Files and streams to blocks of mono samples, recorders' clocks, and the log-mel front end."""
 
+from fewsound.audio.clock import Clock, recording_clock
+from fewsound.audio.name_times import NameTimes
 from fewsound.audio.samples import SAMPLE_RATE, Audio
 from fewsound.audio.sources import AudioLike, Source, find_sources, load_audio, source_name, stream_audio
 
@@ -7,9 +9,12 @@ __all__ = [
     "SAMPLE_RATE",
     "Audio",
     "AudioLike",
+    "Clock",
+    "NameTimes",
     "Source",
     "find_sources",
     "load_audio",
+    "recording_clock",
     "source_name",
     "stream_audio",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,32 +11,57 @@ import numpy as np
 from av.container import InputContainer
 
 from fewsound.audio.damage import Damage
+from fewsound.audio.gaps import (
+    COUNTED_CODECS,
+    COUNTED_FORMATS,
+    LONGEST_FRAME_BYTES,
+    Decoded,
+    Frames,
+    gaps_by_bytes,
+    gaps_by_timestamp,
+)
+from fewsound.audio.riff import WavLayout
 from fewsound.audio.samples import BLOCK_SAMPLES
-from fewsound.audio.wav import WavExtent
-from fewsound.common.errors import FewsoundError
+from fewsound.audio.wav import INTEGER, WavFormat
+from fewsound.common.errors import FewsoundError, naming_os_errors
 
 _CODEC_PADDING_SECONDS = 0.2
 _SEEK_LEAD_SECONDS = 0.5
 _MOST_READ_ERRORS = 1_000
+_LONGEST_MP3_FRAME_BYTES = 1_441
+_MOST_SECONDS_PER_BYTE = 1 / 500  # 4 kbit/s, below the leanest speech codecs
 
 
 def container_blocks(
-    path: Path, wav: WavExtent | None, damage: Damage, seek: float
+    path: Path, wav: WavLayout | None, damage: Damage, seek: float
 ) -> Iterator[tuple[np.ndarray, int]]:
-    """Yield (channels, samples) arrays, each with its rate."""
+    """Yield (channels, samples) arrays, each with its rate. Silence stands for what damage has taken."""
     seconds = 0.0
-    with _opened(path, wav) as container:
-        for frame in _frames(container, wav, damage, seek):
-            seconds += frame.samples / max(frame.sample_rate, 1)
-            yield channels_of(frame), frame.sample_rate
-        damage.cut_short |= wav is None and _ends_early(container, seek + seconds, path.stat().st_size)
+    with _opened(path, wav) as container, naming_os_errors(path), path.open("rb") as file:
+        stream, size = container.streams.audio[0], path.stat().st_size
+        tick = float(stream.time_base or 0)
+        wanted = (stream.start_time or 0) * tick + seek
+        if seek > _SEEK_LEAD_SECONDS:
+            with suppress(av.FFmpegError):  # a file that cannot seek is read from its start
+                container.seek(round((wanted - _SEEK_LEAD_SECONDS) / tick), stream=stream)
+        codec_name = stream.codec_context.codec.canonical_name
+        by_bytes = container.format.name in COUNTED_FORMATS and codec_name in COUNTED_CODECS
+        decoded = _decoded(container, wav, damage, by_bytes)
+        if by_bytes:
+            frames = gaps_by_bytes(decoded, file, cache(lambda: _stated_pace(path, wav, size)))
+        else:
+            frames = gaps_by_timestamp(decoded, tick, exact=container.format.name == "flac")
+        for block, rate in _gathered(_from(frames, wanted, tick) if seek else frames, damage, size):
+            seconds += block.shape[1] / max(rate, 1)
+            yield block, rate
+        damage.cut_short |= wav is None and _ends_early(container, seek + seconds, size)
 
 
 def channels_of(frame: av.AudioFrame) -> np.ndarray:
     return frame.to_ndarray() if frame.format.is_planar else frame.to_ndarray().reshape(frame.samples, -1).T
 
 
-def packet_seconds(path: Path, wav: WavExtent | None, most: float) -> float:
+def packet_seconds(path: Path, wav: WavLayout | None, most: float) -> float:
     seconds = 0.0
     with _opened(path, wav) as container:
         tick = float(container.streams.audio[0].time_base or 0)
@@ -45,15 +71,25 @@ def packet_seconds(path: Path, wav: WavExtent | None, most: float) -> float:
     return seconds
 
 
+def tag_text(path: Path) -> str:
+    with _opened(path, None) as container:
+        return "\n".join([*container.metadata.values(), *container.streams.audio[0].metadata.values()])
+
+
 @contextmanager
-def _opened(path: Path, wav: WavExtent | None) -> Iterator[InputContainer]:
-    options = {"protocol_whitelist": "file"}
+def _opened(path: Path, wav: WavLayout | None) -> Iterator[InputContainer]:
+    options, demuxer = {"protocol_whitelist": "file"}, None
     if wav:
         options |= {"max_probe_packets": "1", "probesize": "4096"}
         options["ignore_length"] = "0" if wav.header_is_right else "1"
+    if wav and wav.byte_order == "big" and (form := WavFormat.of(wav)) and form.coding == INTEGER:
+        # FFmpeg takes the samples of a RIFX file for little-endian ones, so it is given them bare.
+        demuxer = {2: "s16be", 3: "s24be", 4: "s32be"}.get(form.frame_bytes // form.channels)
+        options |= {"skip_initial_bytes": str(wav.start), "sample_rate": str(form.sample_rate)}
+        options["ch_layout"] = f"{form.channels}C"
     try:
         # As a string, a name with a colon would be taken for a URL.
-        container = av.open(path, container_options=options)
+        container = av.open(path, format=demuxer, container_options=options)
     except av.FFmpegError as error:
         with path.open("rb") as file:
             is_mp4 = file.read(8)[4:] == b"ftyp"
@@ -71,7 +107,7 @@ def _opened(path: Path, wav: WavExtent | None) -> Iterator[InputContainer]:
         yield container
 
 
-def _packets(container: InputContainer, wav: WavExtent | None, damage: Damage) -> Iterator["av.Packet[Any]"]:
+def _packets(container: InputContainer, wav: WavLayout | None, damage: Damage) -> Iterator["av.Packet[Any]"]:
     stream = container.streams.audio[0]
     for _ in range(_MOST_READ_ERRORS):
         try:
@@ -86,34 +122,75 @@ def _packets(container: InputContainer, wav: WavExtent | None, damage: Damage) -
             damage.bad_packets += 1
 
 
-def _frames(container: InputContainer, wav: WavExtent | None, damage: Damage, seek: float) -> Iterator[av.AudioFrame]:
-    """Decoded frames gathered into large ones, since work per frame is what makes Python slow."""
-    stream = container.streams.audio[0]
-    codec, tick = stream.codec_context, float(stream.time_base or 0)
-    wanted = (stream.start_time or 0) * tick + seek
-    if seek > _SEEK_LEAD_SECONDS:
-        with suppress(av.FFmpegError):  # a file that cannot seek is read from its start
-            container.seek(round((wanted - _SEEK_LEAD_SECONDS) / tick), stream=stream)
-    fifo = av.AudioFifo()
+def _decoded(container: InputContainer, wav: WavLayout | None, damage: Damage, by_bytes: bool) -> Iterator[Decoded]:
+    codec, known_damage = container.streams.audio[0].codec_context, 0
     for packet in _packets(container, wav, damage):
+        if by_bytes and packet.size > LONGEST_FRAME_BYTES:  # a frame, behind all that the parser passed to find it
+            damage.bad_packets += 1
+            continue
         try:
             frames = codec.decode(packet)
         except av.FFmpegError:
             damage.bad_packets += 1
             continue
         for frame in frames:
-            if seek and frame.pts is not None and frame.pts * tick + frame.samples / frame.sample_rate / 2 < wanted:
-                continue
-            frame.pts = None
-            try:
-                fifo.write(frame)
-            except ValueError:  # the rate, layout or sample format changed
-                yield from fifo.read_many(BLOCK_SAMPLES, partial=True)
-                fifo = av.AudioFifo()
-                fifo.write(frame)
-            if fifo.samples >= BLOCK_SAMPLES:
-                yield from fifo.read_many(BLOCK_SAMPLES)
-    yield from fifo.read_many(BLOCK_SAMPLES, partial=True)
+            yield Decoded(frame, packet if frame is frames[0] else None, damage.bad_packets > known_damage)
+            known_damage = damage.bad_packets
+
+
+def _stated_pace(path: Path, wav: WavLayout | None, size: int) -> float | None:
+    """The seconds in each lost byte of an MP3 of variable bit rate, whose header counts its frames."""
+    with _opened(path, wav) as container:
+        stream = container.streams.audio[0]
+        has_header = container.format.name == "mp3" and bool(stream.start_time)
+        if not has_header or not stream.duration or not stream.time_base or _ends_early(container, 0, size):
+            return None
+        ticks, lost_bytes, sizes = stream.duration + (stream.start_time or 0), 0, set()
+        for packet in _packets(container, wav, Damage()):
+            if packet.size > _LONGEST_MP3_FRAME_BYTES:
+                lost_bytes += packet.size
+            elif packet.size:
+                ticks -= packet.duration or 0
+                sizes.add(packet.size)
+        varies = len(sizes) > 3  # a constant rate has two sizes, and the end of the file may add one
+        return float(ticks * stream.time_base) / lost_bytes if varies and lost_bytes and ticks > 0 else None
+
+
+def _from(frames: Frames, wanted: float, tick: float) -> Frames:
+    for frame, gap in frames:
+        late = 0.0 if frame.pts is None else frame.pts * tick - wanted
+        if late + frame.samples / max(frame.sample_rate, 1) / 2 >= 0:
+            yield frame, min(gap, max(late, 0.0))
+            break
+    yield from frames
+
+
+def _gathered(frames: Frames, damage: Damage, size: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Frames in large blocks, since work per frame is what makes Python slow."""
+
+    def emptied(partial: bool) -> Iterator[tuple[np.ndarray, int]]:
+        return ((channels_of(block), block.sample_rate) for block in fifo.read_many(BLOCK_SAMPLES, partial))
+
+    fifo = av.AudioFifo()
+    for frame, gap in frames:
+        if damage.lost_seconds + gap > size * _MOST_SECONDS_PER_BYTE:  # more than the file could have held
+            damage.times_lost = True
+        elif gap:
+            yield from emptied(partial=True)
+            damage.lost_seconds += gap
+            count, rate = round(gap * frame.sample_rate), frame.sample_rate
+            for done in range(0, count, BLOCK_SAMPLES):
+                yield np.zeros((frame.layout.nb_channels, min(BLOCK_SAMPLES, count - done)), np.int16), rate
+        frame.pts = None
+        try:
+            fifo.write(frame)
+        except ValueError:  # the rate, layout or sample format changed
+            yield from emptied(partial=True)
+            fifo = av.AudioFifo()
+            fifo.write(frame)
+        if fifo.samples >= BLOCK_SAMPLES:
+            yield from emptied(partial=False)
+    yield from emptied(partial=True)
 
 
 def _ends_early(container: InputContainer, seconds: float, size: int) -> bool:

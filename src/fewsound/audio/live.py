@@ -24,8 +24,12 @@ def _mono(channels: np.ndarray, rate: int, channel: int | None, downmix: Downmix
     return Audio(downmix(silence_invalid(to_float(chosen))[0]), rate)
 
 
-def microphone(device: str | int | None = None, channel: int | None = None) -> Iterator[Audio]:
-    """Blocks from an input device, named by its number or part of its name, at its own rate."""
+def microphone(
+    device: str | int | None = None, channel: int | None = None, sample_rate: int | None = None
+) -> Iterator[Audio]:
+    """Blocks from an input device, named by its number or part of its name; by default at its own rate."""
+    if sample_rate is not None:
+        check_sample_rate(sample_rate)
     require_extra("live", "sounddevice")
     try:
         import sounddevice
@@ -44,7 +48,8 @@ def microphone(device: str | int | None = None, channel: int | None = None) -> I
 
     try:
         described, downmix = sounddevice.query_devices(device, "input"), Downmix()
-        rate, count = round(described["default_samplerate"]), channel or min(2, described["max_input_channels"])
+        rate = sample_rate or round(described["default_samplerate"])
+        count = channel or min(2, described["max_input_channels"])
         with sounddevice.InputStream(rate, round(rate * _BLOCK_SECONDS), device, count, "float32", callback=take):
             while True:
                 yield _mono(waiting.get(timeout=_STALLED_SECONDS), rate, channel, downmix)
@@ -54,8 +59,9 @@ def microphone(device: str | int | None = None, channel: int | None = None) -> I
     except queue.Empty as error:
         raise FewsoundError("the microphone stopped giving audio") from error
     except (sounddevice.PortAudioError, ValueError) as error:
+        at_rate = f" at {sample_rate} Hz" if sample_rate else ""
         raise FewsoundError(
-            f"cannot open the microphone ({error}); `python -m sounddevice` lists the devices"
+            f"cannot open the microphone{at_rate} ({error}); `python -m sounddevice` lists the devices"
         ) from error
 
 

@@ -4,7 +4,8 @@ import math
 from pathlib import Path
 
 from fewsound.audio.containers import packet_seconds
-from fewsound.audio.decode import decode_file, inspect_file
+from fewsound.audio.decode import decode_file
+from fewsound.audio.inspection import inspect_file
 from fewsound.audio.resample import resample
 from fewsound.audio.samples import Audio, join
 from fewsound.audio.sources import Source, source_name, stream_audio
@@ -14,9 +15,10 @@ from fewsound.common.errors import silencing_warnings
 
 def seconds_of(path: Path, most: float = math.inf) -> float:
     """From the data, since headers guess and lie. Counting stops once it is past `most`."""
-    wav, _ = inspect_file(path)
-    if wav and wav.pcm:
-        return (wav.end - wav.start) / (wav.pcm.width * max(wav.pcm.sample_rate, 1))
+    inspection = inspect_file(path)
+    wav, pcm = inspection.wav, inspection.pcm
+    if wav and pcm:
+        return (wav.end - wav.start) / (pcm.frame_bytes * pcm.sample_rate)
     return packet_seconds(path, wav, most)
 
 

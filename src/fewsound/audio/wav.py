@@ -1,10 +1,5 @@
-"""WAV files: where the sound really ends, whatever the header says, and reading plain PCM.
+"""Plain PCM in a WAV file, read directly: several times faster than opening a decoder. The rest is FFmpeg's."""
 
-Recorders that lose power leave a stale length, which FFmpeg obeys in silence. Told to ignore the length,
-it decodes trailing tags as sound. So the end is worked out here.
-"""
-
-import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,122 +8,91 @@ from typing import BinaryIO
 
 import numpy as np
 
+from fewsound.audio.riff import WavLayout
 from fewsound.audio.samples import BLOCK_SAMPLES
 from fewsound.common.errors import naming_os_errors
 
-_UNKNOWN_LENGTHS = (0, 0x7FFFF000, 0x7FFFFFFF, 0xFFFFFFFF)
-_MOST_CHUNKS = 1_000
-_TAIL_BYTES = 1 << 16
-_CHUNK_NAME = re.compile(rb"[A-Za-z_][ -~]{3}")
-_TAG_START = re.compile(rb"LIST|id3 |ID3[ \x02-\x04]|iXML|cue |bext|guan|wamd|smpl|_PMX|JUNK")
-_SAMPLE_TYPES = {(1, 8): "u1", (1, 16): "<i2", (1, 32): "<i4", (3, 32): "<f4", (3, 64): "<f8"}
-_EXTENSIBLE = 0xFFFE
+INTEGER, FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+_SAMPLE_TYPES = {(INTEGER, 8): "u1", (INTEGER, 16): "i2", (INTEGER, 32): "i4", (FLOAT, 32): "f4", (FLOAT, 64): "f8"}
+_PLAIN_FORMAT_LENGTHS = (16, 18, 40)  # any other holds a writer's own fields, which may change what samples mean
 _MOST_BLOCK_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
+class WavFormat:
+    coding: int
+    channels: int
+    sample_rate: int
+    frame_bytes: int
+    bits: int
+
+    @classmethod
+    def of(cls, layout: WavLayout) -> "WavFormat | None":
+        chunk = layout.chunks.get(b"fmt ", b"")
+        if len(chunk) not in _PLAIN_FORMAT_LENGTHS:
+            return None
+        fields = struct.unpack_from(f"{_order_mark(layout)}HHI4xHH8xI", chunk.ljust(40, b"\0"))
+        coding, channels, rate, frame_bytes, bits, extended_coding = fields
+        if coding == _EXTENSIBLE:
+            coding = extended_coding if extended_coding < 1 << 16 else extended_coding >> 16  # sox swaps only two bytes
+        return cls(coding, channels, rate, frame_bytes, bits) if channels and rate else None
+
+
+@dataclass(frozen=True)
 class Pcm:
-    """Samples stored as NumPy holds them. Reading them directly is several times faster than opening a decoder."""
+    """Samples stored as NumPy holds them."""
 
     dtype: str
     channels: int
     sample_rate: int
+    spare_high_bits: int = 0
 
     @property
-    def width(self) -> int:
+    def frame_bytes(self) -> int:
         return self.channels * np.dtype(self.dtype).itemsize
 
 
-@dataclass(frozen=True)
-class WavExtent:
-    pcm: Pcm | None
-    start: int
-    end: int  # the byte after the last sample
-    header_is_right: bool
-    cut_short: bool = False
-
-
-def wav_extent(file: BinaryIO, size: int) -> WavExtent | None:
-    """None unless the file is a WAV with a data chunk."""
-    found = _find_data(file)
-    if found is None:
+def plain_pcm(file: BinaryIO, layout: WavLayout) -> Pcm | None:
+    if (form := WavFormat.of(layout)) is None:
         return None
-    pcm, start, length = found
-    end = start + length
-    if length and end <= size and _only_tags_follow(file, end, size):
-        return WavExtent(pcm, start, end, header_is_right=True)
-    if end > size and length not in _UNKNOWN_LENGTHS:
-        return WavExtent(pcm, start, size, header_is_right=False, cut_short=True)
-    return WavExtent(pcm, start, _start_of_tags(file, start, size), header_is_right=False)
-
-
-def pcm_blocks(path: Path, extent: WavExtent, pcm: Pcm, seek: float) -> Iterator[tuple[np.ndarray, int]]:
-    """Yield (channels, samples) arrays, each with its rate."""
-    width = pcm.width
-    start = extent.start + width * round(seek * pcm.sample_rate)
-    step = width * min(BLOCK_SAMPLES, _MOST_BLOCK_BYTES // width)
-    with naming_os_errors(path), path.open("rb") as file:
-        file.seek(start)
-        for position in range(start, extent.end, step):
-            data = file.read(min(step, extent.end - position))
-            if count := len(data) // width:
-                yield np.frombuffer(data, pcm.dtype, count * pcm.channels).reshape(count, -1).T, pcm.sample_rate
-
-
-def _plain_pcm(chunk: bytes) -> Pcm | None:
-    tag, channels, rate, _, width, bits, subformat = struct.unpack_from("<HHIIHH8xH", chunk, 8)
-    dtype = _SAMPLE_TYPES.get((subformat if tag == _EXTENSIBLE else tag, bits))
-    return Pcm(dtype, channels, rate) if dtype and channels and width * 8 == channels * bits else None
-
-
-def _find_data(file: BinaryIO) -> tuple[Pcm | None, int, int] | None:
-    file.seek(0)
-    head = file.read(12)
-    if head[:4] not in (b"RIFF", b"RF64", b"BW64") or head[8:] != b"WAVE":
+    stored_bits = 8 * form.frame_bytes / form.channels
+    if (sample_type := _SAMPLE_TYPES.get((form.coding, stored_bits))) is None:  # type: ignore[arg-type]
         return None
-    position, long_length, pcm = 12, None, None
-    for _ in range(_MOST_CHUNKS):
-        file.seek(position)
-        chunk = file.read(34)
-        if len(chunk) < 8:
-            break
-        name, length = struct.unpack_from("<4sI", chunk)
-        if name == b"fmt " and len(chunk) == 34:
-            pcm = _plain_pcm(chunk)
-        if name == b"ds64" and len(chunk) == 34:
-            long_length = struct.unpack_from("<Q", chunk, 16)[0]
-        if name == b"data":
-            return pcm, position + 8, length if long_length is None else long_length
-        position += 8 + length + length % 2
+    dtype = _order_mark(layout) + sample_type
+    if form.bits == stored_bits:
+        return Pcm(dtype, form.channels, form.sample_rate)
+    if sample_type == "i4" and 16 <= form.bits <= 24:  # FFmpeg takes these for floats, or for packed samples
+        spare = _spare_high_bits(file, layout, dtype, form.bits)
+        return None if spare is None else Pcm(dtype, form.channels, form.sample_rate, spare)
     return None
 
 
-def _only_tags_follow(file: BinaryIO, position: int, size: int) -> bool:
-    for _ in range(_MOST_CHUNKS):
-        file.seek(position)
-        head = file.read(9)
-        if size - position < 8:
-            return True
-        if position % 2 and head[0] == 0:  # the pad byte after an odd chunk, which some writers omit
-            position += 1
-            continue
-        if re.match(rb"ID3[\x02-\x04]\x00", head) or (head.startswith(b"TAG") and size - position == 128):
-            return True
-        if not _CHUNK_NAME.match(head):
-            return False
-        position += 8 + int.from_bytes(head[4:8], "little")
-        if position > size:
-            return _TAG_START.match(head) is not None  # a tag that was itself cut short
-    return False
+def _order_mark(layout: WavLayout) -> str:
+    return "<" if layout.byte_order == "little" else ">"
 
 
-def _start_of_tags(file: BinaryIO, start: int, size: int) -> int:
-    tail_start = max(start, size - _TAIL_BYTES)
-    file.seek(tail_start)
-    tail = file.read()
-    for match in _TAG_START.finditer(tail):
-        length = int.from_bytes(tail[match.end() : match.end() + 4], "little")
-        fits = match.end() + 4 + length <= len(tail) or match.group()[3] < 5  # a bare ID3 tag has no length
-        if fits and _only_tags_follow(file, tail_start + match.start(), size):
-            return tail_start + match.start()
-    return size
+def _spare_high_bits(file: BinaryIO, layout: WavLayout, dtype: str, bits: int) -> int | None:
+    """The standard puts a short sample in the high bits of its four bytes, and ALSA in the low. Only the data tell."""
+    file.seek(layout.start)
+    for position in range(layout.start, layout.end, 4 * BLOCK_SAMPLES):
+        data = file.read(min(4 * BLOCK_SAMPLES, layout.end - position))
+        samples = np.frombuffer(data, dtype, len(data) // 4)
+        if samples.any():
+            if not (samples << bits).any():
+                return 0
+            return 32 - bits if np.isin(samples >> bits, (0, -1)).all() else None
+    return 0
+
+
+def pcm_blocks(path: Path, layout: WavLayout, pcm: Pcm, seek: float) -> Iterator[tuple[np.ndarray, int]]:
+    """Yield (channels, samples) arrays, each with its rate."""
+    width = pcm.frame_bytes
+    start = layout.start + width * round(seek * pcm.sample_rate)
+    step = width * min(BLOCK_SAMPLES, _MOST_BLOCK_BYTES // width)
+    with naming_os_errors(path), path.open("rb") as file:
+        file.seek(start)
+        for position in range(start, layout.end, step):
+            data = file.read(min(step, layout.end - position))
+            if count := len(data) // width:
+                samples = np.frombuffer(data, pcm.dtype, count * pcm.channels).reshape(count, -1).T
+                yield samples << pcm.spare_high_bits if pcm.spare_high_bits else samples, pcm.sample_rate

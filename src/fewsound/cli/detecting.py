@@ -36,6 +36,8 @@ def detect(
     threshold: options.Threshold = None,
     clips: Path | None = None,
     plot: Path | None = None,
+    time_pattern: options.TimePattern = None,
+    time_zone: options.TimeZone = None,
     encoder: options.Encoder = None,
     kind: options.Kind = None,
     channel: options.Channel = None,
@@ -50,6 +52,7 @@ def detect(
         clips: Cut the events out into this folder, sorted by class, ready to become examples.
         plot: Draw the events over the spectrogram, in this PNG, PDF or SVG file.
     """
+    from fewsound.audio import NameTimes
     from fewsound.audio.sources import require_sources
     from fewsound.model.cutting import cut_events
     from fewsound.model.events import Event
@@ -58,18 +61,25 @@ def detect(
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
     check_output(output, overwrite, [model, *sources])
     _check_extras(format, plot, len(sources), overwrite)
+    NameTimes(time_pattern, time_zone)  # refuses a bad one before the model is opened
     opened = open_model(model, encoder, kind, None, channel, workers)
     opened.detect([], threshold=thresholds, channel=channel, workers=workers)  # refuses bad settings first
     run = {
         "model": output and opened.digest(),
         "format": format,
-        "setting": [thresholds, channel, clips and str(clips)],
+        "setting": [thresholds, channel, clips and str(clips), time_pattern, time_zone],
     }
     plotted: dict[Path, list[Event]] = {}
     with open_results(output, run, overwrite) as results:
         writer, kept = _EventWriter(results, format, opened, channel), []
         for item in opened.search(
-            results.remaining(sources), threshold=thresholds, channel=channel, workers=workers, ray=ray
+            results.remaining(sources),
+            threshold=thresholds,
+            channel=channel,
+            workers=workers,
+            ray=ray,
+            time_pattern=time_pattern,
+            time_zone=time_zone,
         ):
             if isinstance(item, Event):
                 writer.write(item)
@@ -151,7 +161,7 @@ def listen(
         source: `-` reads a stream, such as WAV or Ogg, from standard input.
         format: How to print each event.
         microphone: An input device's number, or part of its name.
-        rate: Standard input is raw mono 16-bit samples at this rate.
+        rate: Record at this rate, not the microphone's own. With `-`, the input is raw mono 16-bit samples at it.
     """
     from fewsound.audio import live
     from fewsound.audio.sources import check_channel
@@ -159,7 +169,7 @@ def listen(
     check_channel(channel)
     opened = open_model(model, encoder, kind, None, channel, None)
     device = int(microphone) if microphone and microphone.isdecimal() else microphone
-    blocks = live.piped(sys.stdin.buffer, rate, channel) if source else live.microphone(device, channel)
+    blocks = live.piped(sys.stdin.buffer, rate, channel) if source else live.microphone(device, channel, rate)
     events = opened.listen(
         _metered(blocks), threshold=options.thresholds(threshold), began=None if source else datetime.now
     )

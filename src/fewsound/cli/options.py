@@ -49,6 +49,13 @@ Unlabeled = Annotated[
 Ray = Annotated[
     str | None, Parameter(help="Spread the files over the Ray cluster at this address, or a new `local` one.")
 ]
+TimePattern = Annotated[
+    str | None, Parameter(help="How files' names give their start, such as `%d%m%y_%H%M`, if not year first.")
+]
+TimeZone = Annotated[
+    str | None,
+    Parameter(allow_leading_hyphen=True, help="Of times that state none: `UTC`, `-05:00` or `Europe/Oslo`."),
+]
 Device = Annotated[Literal["cpu", "cuda"], Parameter(help="Where the encoder runs.")]
 HybridWeight = Annotated[float, Parameter(help="The posterior's share in the hybrid confidence.")]
 Audio = Annotated[list[Path], Parameter(help="Audio files, or folders of them.")]

@@ -1,19 +1,17 @@
 """Events, and finding them in files."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
-from fewsound.audio import Audio, Source, stream_audio
+from fewsound.audio import Audio, Clock, NameTimes, Source, recording_clock, stream_audio
 from fewsound.audio.sources import source_bytes
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map
 from fewsound.common.progress import note, track
 from fewsound.detection import Detector, Found
 
-_STAMP = re.compile(r"(?<!\d)((?:19|20)\d\d)-?(\d\d)-?(\d\d)[_T$ -](\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)")
 _SHORT_FILE_BYTES = 2 << 20
 
 
@@ -26,7 +24,7 @@ class Event:
         end: Likewise.
         label: The class.
         confidence: From the threshold up to 1. It ranks events, and is not a calibrated probability.
-        time: The clock time of the start, where the file's name gives one, such as `20240501_053000.WAV`.
+        time: The clock time of the start, in ISO 8601, where the recorder's notes or the file's name give one.
     """
 
     path: str | None
@@ -37,12 +35,12 @@ class Event:
     time: str | None = None
 
     @classmethod
-    def of(cls, found: Found, path: str | None = None, began: datetime | None = None) -> "Event":
+    def of(cls, found: Found, path: str | None = None, clock: Clock | None = None) -> "Event":
         event = cls(None, round(found.start, 4), round(found.end, 4), found.label, round(found.confidence, 4))
-        return event.in_file(path, began)
+        return event.in_file(path, clock)
 
-    def in_file(self, path: str | None, began: datetime | None) -> "Event":
-        time = (began + timedelta(seconds=self.start)).isoformat(timespec="milliseconds") if began else None
+    def in_file(self, path: str | None, clock: Clock | None) -> "Event":
+        time = clock.time_at(self.start).isoformat(timespec="milliseconds") if clock else None
         return replace(self, path=path, time=time)
 
 
@@ -55,24 +53,18 @@ class Searched:
     error: str | None = None
 
 
-def recording_time(name: str) -> datetime | None:
-    try:
-        return datetime(*map(int, match.groups())) if (match := _STAMP.search(name)) else None  # type: ignore[arg-type]
-    except ValueError:
-        return None
-
-
 def search_sources(
     detector: Detector,
     sources: Sequence[Source],
     threshold_of: Callable[[str], float],
     channel: int | None,
     workers: int,
+    name_times: NameTimes | None = None,
 ) -> Iterator[Event | Searched]:
     """Short files are spread over the cores whole; a long one is spread chunk by chunk, and its events stream out."""
 
     def search(source: Source, threads: int) -> Iterator[Event | Searched]:
-        path, began = (str(source), recording_time(source.name)) if isinstance(source, Path) else (None, None)
+        path = str(source) if isinstance(source, Path) else None
         seconds = 0.0
 
         def counted(blocks: Iterable[Audio]) -> Iterator[Audio]:
@@ -83,8 +75,9 @@ def search_sources(
                 yield block
 
         try:
+            clock = recording_clock(source, name_times) if isinstance(source, Path) else None
             for found in detector.search(counted(stream_audio(source, None, channel)), threshold_of, threads):
-                yield Event.of(found, path, began)
+                yield Event.of(found, path, clock)
         except FewsoundError as error:
             yield Searched(source, seconds, str(error))
         else:

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from datetime import datetime
+from datetime import datetime, tzinfo
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
@@ -13,7 +13,7 @@ from typing import Any, Self, TypedDict, Unpack
 import numpy as np
 
 from fewsound import __version__
-from fewsound.audio import Audio, AudioLike, Source, stream_audio
+from fewsound.audio import Audio, AudioLike, Clock, NameTimes, Source, stream_audio
 from fewsound.audio.sources import bursts, check_channel, require_sources
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
@@ -50,6 +50,8 @@ class PredictOptions(TypedDict, total=False):
 
 class DetectOptions(TypedDict, total=False):
     threshold: Threshold | None
+    time_pattern: str | None
+    time_zone: str | tzinfo | None
     channel: int | None
     workers: int | None
     ray: str | None
@@ -178,6 +180,8 @@ class Model:
         Args:
             audio: A path, a folder, an `Audio`, or a list of them.
             threshold: The least confidence of an event, from 0 to 1, or `{label: threshold}`.
+            time_pattern: How files' names give their start, such as `%d%m%y_%H%M`, if not year first.
+            time_zone: Of times that state none: `UTC`, an offset such as `-05:00`, or a place such as `Europe/Oslo`.
             channel: One channel to use, counting from 1, in place of the mix of all.
             workers: How many threads to use; by default, one per core.
             ray: Spread the files over the Ray cluster at this address, or over a new `local` one.
@@ -200,16 +204,22 @@ class Model:
         sources: Sequence[Source],
         *,
         threshold: Threshold | None = None,
+        time_pattern: str | None = None,
+        time_zone: str | tzinfo | None = None,
         channel: int | None = None,
         workers: int | None = None,
         ray: str | None = None,
     ) -> Iterator[Event | Searched]:
         """Each file's events, and then its length or its error."""
         check_channel(channel)
+        name_times = NameTimes(time_pattern, time_zone)
         if ray:
             self._threshold_of(threshold)
-            return spread_model(self, "search", sources, ray, threshold=threshold, channel=channel)
-        return search_sources(self.detector(), sources, self._threshold_of(threshold), channel, worker_count(workers))
+            times = {"time_pattern": time_pattern, "time_zone": time_zone}
+            return spread_model(self, "search", sources, ray, threshold=threshold, channel=channel, **times)
+        return search_sources(
+            self.detector(), sources, self._threshold_of(threshold), channel, worker_count(workers), name_times
+        )
 
     def listen(
         self,
@@ -231,8 +241,8 @@ class Model:
             blocks, began = microphone(), began or datetime.now
         checked = (part for block in blocks if len(block.samples) for part in stream_audio(block, None))
         found = self.detector(FOR_LIVE).search(checked, self._threshold_of(threshold))
-        start = began and began()
-        return (Event.of(own, None, start) for own in found)
+        clock = Clock(began()) if began else None
+        return (Event.of(own, None, clock) for own in found)
 
     def detector(self, chunking: Chunking = FOR_FILES) -> Detector:
         detectors, examples = self._detectors, self.examples

@@ -1,5 +1,6 @@
 """The application: the calls for other programs, the page's own calls, and the page."""
 
+import mimetypes
 import threading
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +11,10 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
 from fewsound import __version__
+from fewsound.audio import NameTimes, recording_clock
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import worker_count
 from fewsound.model import Event, Model, Prediction
-from fewsound.model.events import recording_time
 from fewsound.model.model import PredictOptions
 from fewsound.web.batching import Batcher
 from fewsound.web.browsing import browsing_routes
@@ -27,6 +28,10 @@ Threshold = Annotated[
     float | None, Query(ge=0, le=1, description="Higher gives fewer false alarms, lower fewer misses.")
 ]
 Channel = Annotated[int | None, Query(ge=1, description="One channel, counting from 1, in place of the mix.")]
+TimePattern = Annotated[str | None, Query(description="How names give their start, such as `%d%m%y_%H%M`.")]
+TimeZone = Annotated[str | None, Query(description="Of times that state none: `UTC`, `-05:00` or `Europe/Oslo`.")]
+
+_PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 class Health(BaseModel):
@@ -49,6 +54,9 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
 
     for routes in (_labelling_routes(workspace.store), editing_routes(workspace), browsing_routes(workspace)):
         app.include_router(routes, prefix="/api")
+    # On Windows, `mimetypes` reads the registry, where `.js` is often plain text, which browsers refuse to run.
+    for suffix, media_type in _PAGE_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
@@ -81,13 +89,20 @@ def _labelling_routes(store: Store) -> APIRouter:
         return await batcher.predict(file, options)
 
     @routes.post("/detect")
-    def detect(file: list[UploadFile], threshold: Threshold = None, channel: Channel = None) -> list[Event]:
+    def detect(
+        file: list[UploadFile],
+        threshold: Threshold = None,
+        channel: Channel = None,
+        time_pattern: TimePattern = None,
+        time_zone: TimeZone = None,
+    ) -> list[Event]:
         """Find the classes in each file."""
+        name_times, events = NameTimes(time_pattern, time_zone), []
         with received(file, MOST_SECONDS) as uploads, cores:
-            return [
-                event.in_file(name, recording_time(name))
-                for path, name in zip(uploads.paths, uploads.names, strict=True)
-                for event in model().detect(path, threshold=threshold, channel=channel)
-            ]
+            for path, name in zip(uploads.paths, uploads.names, strict=True):
+                clock = recording_clock(path, name_times, name)
+                found = model().detect(path, threshold=threshold, channel=channel)
+                events += [event.in_file(name, clock) for event in found]
+        return events
 
     return routes
