@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from fewsound import FewsoundError, FewsoundWarning
 from fewsound.corpus import Clip, read_corpus, select_split
-from fewsound.corpus.sheets import guard_cell, read_sheet
+from fewsound.corpus.columns import read_rows
+from fewsound.corpus.sheets import guard_cell
 
 CLEAN = "path,label,start,end,split\nday/a.wav,mésange,0.5,1.25,test\nday/a.wav,owl,62,1234.5,train\n"
 SAVED = {
@@ -77,7 +78,7 @@ def test_words_in_another_case_are_one_class_but_letters_are_not(table):
 def test_guarded_cells_are_never_formulas_and_read_back(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "guarded.csv"
     path.write_text(f"label\n{guard_cell(text)}\n")
-    assert read_sheet(path, {"label": ["label"]}, ["label"]).rows[0]["label"] == text
+    assert read_rows(path, {"label": "label"}, ["label"])[0]["label"] == text
     assert guard_cell(text)[0] not in "=+-@" or abs(float(text)) >= 0
 
 

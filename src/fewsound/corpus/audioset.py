@@ -1,13 +1,13 @@
 """AudioSet's segment lists, over a folder of clips that the user has gathered."""
 
-import csv
 import re
 from pathlib import Path
 
 from fewsound.audio.scan import scan_folder
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.corpus.clip import Clip
-from fewsound.corpus.sheets import read_sheet, read_text
+from fewsound.corpus.columns import read_rows
+from fewsound.corpus.sheets import lines_of, read_text
 
 _ID_LENGTH = 11
 _SEGMENT = re.compile(rb'^[\w-]{11}, ?[\d.]+, ?[\d.]+, ?"?/[mtg]/', re.MULTILINE)
@@ -35,21 +35,26 @@ def read_segments(table: Path) -> list[Clip]:
         if path.name.startswith("Y"):  # a common download script's prefix, which shields ids that start with "-"
             files.setdefault(path.name[1 : _ID_LENGTH + 1], path)
     names = _class_names(table.with_name("class_labels_indices.csv"))
-    lines = (line for line in read_text(table).splitlines() if line.strip() and not line.startswith(("#", "YTID")))
-    rows = list(csv.reader(lines, skipinitialspace=True))
-    if short := next((row for row in rows if len(row) < 4), None):
-        raise FewsoundError(f"{table}: the row {', '.join(short)[:60]!r} lacks a start, an end or labels")
-    firsts = ((row[0], row[3].split(",")[0]) for row in rows if row[0] in files)
-    clips = [Clip(files[video], names.get(label, label), group=video) for video, label in firsts]
+    clips, segments = [], 0
+    for line in lines_of(table, read_text(table)):
+        if not line.strip() or line.startswith(("#", "YTID")):
+            continue
+        cells = [cell.strip(' "') for cell in line.split(",")]
+        if len(cells) < 4:
+            raise FewsoundError(f"{table}: the row {line[:60]!r} lacks a start, an end or labels")
+        video, label = cells[0], cells[3]
+        segments += 1
+        if video in files:
+            clips.append(Clip(files[video], names.get(label, label), group=video))
     if not clips:
         raise FewsoundError(f"{table}: found no clips in {table.parent}; each file's name starts with its YouTube id")
-    if len(clips) < len(rows):
-        warn(f"{table}: {len(rows) - len(clips):,} of its {len(rows):,} segments have no clip; left out")
+    if len(clips) < segments:
+        warn(f"{table}: {segments - len(clips):,} of its {segments:,} segments have no clip; left out")
     return clips
 
 
 def _class_names(table: Path) -> dict[str, str]:
     if not table.is_file():
         return {}
-    sheet = read_sheet(table, {"id": ["mid"], "name": ["displayname"]}, required=("id", "name"))
-    return {row["id"]: row["name"] for row in sheet.rows}
+    rows = read_rows(table, {"id": "mid", "name": "display_name"}, required=("id", "name"))
+    return {row["id"]: row["name"] for row in rows}

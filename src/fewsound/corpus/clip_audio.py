@@ -51,10 +51,20 @@ def read_clips(
         after = context(clip)[1]
         end = None if clip.end is None else clip.end + after
         try:
-            results.append(function(clip, reader.read(start, end, following, slack=after)))
+            results.append(function(clip, _holding_band(clip, reader.read(start, end, following, slack=after))))
         except FewsoundError as error:
             results.append(error)
     return results
+
+
+def _holding_band(clip: Clip, blocks: Iterator[Audio]) -> Iterator[Audio]:
+    for block in blocks:
+        if clip.band and clip.band[0] >= block.sample_rate / 2:
+            raise FewsoundError(
+                f"{clip.name}: is marked from {clip.band[0]:g} Hz up, but the recording holds nothing above "
+                f"{block.sample_rate / 2:g} Hz; was it marked on a copy with a higher sample rate?"
+            )
+        yield block
 
 
 def segments(clip: Clip, blocks: Iterable[Audio], seconds: float | None) -> Iterator[tuple[Clip, Iterable[Audio]]]:

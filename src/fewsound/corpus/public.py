@@ -8,7 +8,7 @@ from fewsound.audio.scan import scan_folder, visible_entries
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.corpus.audioset import read_audioset
 from fewsound.corpus.clip import Clip
-from fewsound.corpus.sheets import read_sheet
+from fewsound.corpus.columns import read_rows
 from fewsound.corpus.splits import event_split, speaker_split, with_splits
 
 _FEWEST_TO_SPLIT = 25  # below this, a fifth of the classes cannot fill a 5-way episode
@@ -49,9 +49,9 @@ def _speech_commands(folder: Path) -> list[Clip]:
     return [Clip(path, path.parent.name, group=path.name.partition("_nohash_")[0]) for path in paths]
 
 
-def _listed(table: Path, audio: Path, headings: dict[str, list[str]]) -> Iterator[Clip]:
+def _listed(table: Path, audio: Path, headings: dict[str, str]) -> Iterator[Clip]:
     """The rows whose audio is there, since partial downloads are common."""
-    rows = read_sheet(table, headings, required=("path", "label")).rows
+    rows = read_rows(table, headings, required=("path", "label"))
     present = {entry.name for entry in visible_entries(audio)}
     missing = [row["path"] for row in rows if row["path"] not in present]
     if len(missing) == len(rows):
@@ -62,7 +62,7 @@ def _listed(table: Path, audio: Path, headings: dict[str, list[str]]) -> Iterato
 
 
 def _fsd_kaggle(folder: Path) -> list[Clip]:
-    headings = {"path": ["fname"], "label": ["label"], "group": ["freesoundid"]}
+    headings = {"path": "fname", "label": "label", "group": "freesound_id"}
     parts = ((folder / table, folder / audio) for table, audio in _FSD_PARTS.items())
     return [
         clip for table, audio in parts if table.is_file() and audio.is_dir() for clip in _listed(table, audio, headings)
@@ -72,7 +72,7 @@ def _fsd_kaggle(folder: Path) -> list[Clip]:
 def _esc50(folder: Path) -> list[Clip]:
     if not (table := folder / "meta" / "esc50.csv").is_file():
         return []
-    return list(_listed(table, folder / "audio", {"path": ["filename"], "label": ["category"], "group": ["srcfile"]}))
+    return list(_listed(table, folder / "audio", {"path": "filename", "label": "category", "group": "src_file"}))
 
 
 def _esc50_split(_: Iterable[str]) -> dict[str, str]:
