@@ -15,8 +15,8 @@ from fewsound.common.parallel import batched
 from fewsound.model import Event
 from fewsound.model.formats import EventText, PredictionCsv, json_line
 from fewsound.web import media
+from fewsound.web.example_ids import examples_with_id
 from fewsound.web.library import File
-from fewsound.web.store import example_id
 from fewsound.web.workspace import Workspace, describe_example
 
 Json = dict[str, Any]
@@ -84,10 +84,8 @@ def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of
 
     @routes.get("/examples/{id}/{medium}", response_class=Response)
     def example_medium(id: str, medium: Medium, range: Range = None) -> Response:
-        for example in store.examples:
-            if example_id(example) == id:
-                return shown(join(islice(example.blocks(), _EXAMPLE_BLOCKS)), medium, range)
-        raise LookupError("there is no such example")
+        example, *_ = examples_with_id(store.examples, id)
+        return shown(join(islice(example.blocks(), _EXAMPLE_BLOCKS)), medium, range)
 
     @routes.get("/download/labels", response_class=Response)
     def download_labels(format: Literal["csv", "jsonl"] = "csv") -> Response:

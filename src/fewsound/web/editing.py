@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 from fewsound.common.errors import FewsoundError
 from fewsound.corpus import Clip
 from fewsound.corpus.clip import clean_label
-from fewsound.web.store import example_id
-from fewsound.web.uploads import MOST_EXAMPLE_SECONDS, received
+from fewsound.web.uploads import MOST_EXAMPLE_SECONDS, MOST_SECONDS, received
 from fewsound.web.workspace import Workspace
 
 Seconds = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
@@ -39,6 +38,10 @@ class Keyed(BaseModel):
     id: str
 
 
+class Chosen(Keyed):
+    label: str | None = Field(None, description="Needed only where one clip is an example of several classes.")
+
+
 class Kind(BaseModel):
     kind: Literal["sounds", "voices", "words"]
 
@@ -60,17 +63,17 @@ def editing_routes(workspace: Workspace) -> APIRouter:
         if body.label in store.empty_classes:
             store.set_empty_class(body.label, wanted=False)
             return Changed(undo=None)
-        return Changed(undo=store.remove(lambda example: example.label == body.label))
+        return Changed(undo=store.remove_class(body.label))
 
     @routes.post("/examples")
     def add_examples(label: Annotated[str, Form()], file: list[UploadFile]) -> Changed:
         """Add files to a class, new or not. If any cannot be used, none is added."""
-        with received(file, MOST_EXAMPLE_SECONDS) as uploads:
+        with received(file, MOST_SECONDS, MOST_EXAMPLE_SECONDS) as uploads:
             return Changed(undo=store.add([Clip(path, clean_label(label)) for path in uploads.paths], uploads.names))
 
     @routes.post("/examples/delete")
-    def delete_example(body: Keyed) -> Changed:
-        return Changed(undo=store.remove(lambda example: example_id(example) == body.id))
+    def delete_example(body: Chosen) -> Changed:
+        return Changed(undo=store.remove_example(body.id, body.label))
 
     @routes.post("/answers")
     def answer(body: Answer) -> Changed:

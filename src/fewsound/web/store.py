@@ -2,7 +2,8 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -19,29 +20,28 @@ from fewsound.heads import open_pair
 from fewsound.model import Model, load
 from fewsound.model.enrolment import assemble, slowed_for
 from fewsound.model.examples import Example, check_room, embed_examples, gather_examples
-from fewsound.web.library import name_id
+from fewsound.web.example_ids import Identity, examples_with_id, identity
 
 _MOST_UNDONE = 200
 _MOST_FOR_CHOOSING_KIND = 15
 
 
-def example_id(example: Example) -> str:
-    return name_id(
-        example.path,
-        example.start,
-        example.end,
-        example.recording.samples,
-        example.recording.exponents,
-        example.recording.parts[0].size,
-    )
+def _labels_by_clip(examples: Iterable[Example]) -> defaultdict[Identity, set[str]]:
+    labels = defaultdict[Identity, set[str]](set)
+    for example in examples:
+        labels[identity(example)].add(example.label)
+    return labels
 
 
 @dataclass(frozen=True)
 class _Change:
+    """`expected` gives the labels that each added clip had when this change was worked out as another's undoing."""
+
     added: Sequence[Example] = ()
     removed: Sequence[Example] = ()
     renamed: tuple[str, str] | None = None
     thresholds: dict[str, float] = field(default_factory=dict)
+    expected: dict[Identity, set[str]] = field(default_factory=dict)
 
 
 class Store:
@@ -110,19 +110,20 @@ class Store:
         """Returns the key that undoes it. `vectors` are those of the added examples, where they are at hand."""
         model = self._model
         examples = list(model.examples) if model else []
-        gone = {(example_id(own), own.label) for own in change.removed}
-        kept = [row for row, own in enumerate(examples) if (example_id(own), own.label) not in gone]
+        gone = {(identity(example), example.label) for example in change.removed}
+        kept = [row for row, example in enumerate(examples) if (identity(example), example.label) not in gone]
         rows = [model.vectors[kept]] if model else []
         if change.added:
             rows.append(embed_examples(change.added, self.encoder) if vectors is None else vectors)
         examples = [examples[row] for row in kept] + list(change.added)
         if change.added:
             check_room(len(examples))
-        if {own.label for own in examples} <= {OTHER}:
+        if {example.label for example in examples} <= {OTHER}:
             raise FewsoundError("a model needs at least one example of a class")
         if change.renamed:
             examples = [
-                replace(own, label=change.renamed[1]) if own.label == change.renamed[0] else own for own in examples
+                replace(example, label=change.renamed[1]) if example.label == change.renamed[0] else example
+                for example in examples
             ]
         changed = copy(model) if model else Model(*self._first, examples, np.concatenate(rows))
         changed.thresholds = changed.thresholds | change.thresholds
@@ -130,8 +131,13 @@ class Store:
             changed.thresholds[change.renamed[1]] = changed.thresholds[change.renamed[0]]
         changed.set_examples(examples, np.concatenate(rows))
         self._save(changed)
+        labels = _labels_by_clip(examples if change.removed else ())
         undoing = _Change(
-            change.removed, change.added, change.renamed and change.renamed[::-1], model.thresholds if model else {}
+            added=change.removed,
+            removed=change.added,
+            renamed=change.renamed and change.renamed[::-1],
+            thresholds=model.thresholds if model else {},
+            expected={clip: labels[clip] for clip, _ in gone},
         )
         self._changes = dict([*self._changes.items(), (key := secrets.token_hex(8), undoing)][-_MOST_UNDONE:])
         return key
@@ -149,25 +155,34 @@ class Store:
             known = vector(self.encoder) if vector else None
             new = gather_examples(clips, self.encoder, self._channel, 1, strict=True, vector=known)
             added = (
-                [replace(own, path=name) for own, name in zip(new.examples, names, strict=True)]
+                [replace(example, path=name) for example, name in zip(new.examples, names, strict=True)]
                 if names
                 else new.examples
             )
-            ids = set(map(example_id, added))
-            key = self._apply(_Change(added, [own for own in examples if example_id(own) in ids]), new.vectors)
+            clips_added = set(map(identity, added))
+            key = self._apply(
+                _Change(added, [example for example in examples if identity(example) in clips_added]), new.vectors
+            )
             if self._choosing_kind and known is None and len(examples) < _MOST_FOR_CHOOSING_KIND:
                 self._rebuild("auto")
             return key
 
-    def remove(self, chosen: Callable[[Example], bool]) -> str:
+    def remove_class(self, label: str) -> str:
         with self._editing() as examples:
-            if not (removed := list(filter(chosen, examples))):
-                raise LookupError("there is no such class or example; another window may have removed it")
+            if not (removed := [example for example in examples if example.label == label]):
+                raise LookupError("there is no such class; another window may have removed it")
+            return self._apply(_Change(removed=removed))
+
+    def remove_example(self, id: str, label: str | None) -> str:
+        with self._editing() as examples:
+            removed = examples_with_id([example for example in examples if label in (None, example.label)], id)
+            if len(labels := sorted({example.label for example in removed})) > 1:
+                raise FewsoundError(f"that clip is an example of {', '.join(labels)}; give the label too")
             return self._apply(_Change(removed=removed))
 
     def rename(self, old: str, new: str) -> str | None:
         with self._editing() as examples:
-            labels = {own.label for own in examples}
+            labels = {example.label for example in examples}
             if new in (*labels, *self.empty_classes, OTHER) or old == OTHER:
                 raise FewsoundError(f"there is already a class {new!r}")
             if old not in (*labels, *self.empty_classes):
@@ -179,24 +194,23 @@ class Store:
     def set_empty_class(self, label: str, wanted: bool) -> None:
         """A class without examples lives only as long as the server."""
         with self._editing() as examples:
-            others = [own for own in self.empty_classes if own != label]
-            self.empty_classes = others + [label] * (wanted and label not in (OTHER, *(own.label for own in examples)))
+            others = [other for other in self.empty_classes if other != label]
+            self.empty_classes = others + [label] * (
+                wanted and label not in (OTHER, *(example.label for example in examples))
+            )
             self.version += 1
 
     def undo(self, key: str) -> None:
         with self._editing() as examples:
             if key not in self._changes:
                 raise LookupError("that change can no longer be undone")
-            change, present = self._changes[key], {example_id(own): own for own in examples}
-            if change.renamed and any(own.label == change.renamed[1] for own in examples):
+            change, labels = self._changes[key], _labels_by_clip(examples)
+            if change.renamed and any(example.label == change.renamed[1] for example in examples):
                 raise FewsoundError(f"there is now another class {change.renamed[1]!r}")
             # Where a later change relabelled one of its examples, that later answer stands.
-            leaving = {
-                example_id(own)
-                for own in change.removed
-                if (now := present.get(example_id(own))) and now.label == own.label
-            }
-            back = [own for own in change.added if example_id(own) in leaving or example_id(own) not in present]
+            back = [
+                example for example in change.added if labels[identity(example)] <= change.expected[identity(example)]
+            ]
             self._apply(replace(change, added=back))
             del self._changes[key]
 

@@ -1,5 +1,6 @@
 """Uploaded audio, as files that last for one request."""
 
+import math
 import re
 import shutil
 import tempfile
@@ -11,9 +12,10 @@ from pathlib import Path
 from fastapi import HTTPException, UploadFile
 
 from fewsound.audio.probing import seconds_of
-from fewsound.common.errors import FewsoundError
+from fewsound.common.errors import FewsoundError, naming_os_errors
 
 MOST_SECONDS, MOST_EXAMPLE_SECONDS = 3 * 3600.0, 600.0
+_TEMPORARY = "the server's temporary folder"
 
 
 @dataclass(frozen=True)
@@ -29,20 +31,29 @@ class Uploads:
 
 
 @contextmanager
-def received(files: Sequence[UploadFile], most_seconds: float) -> Iterator[Uploads]:
+def received(
+    files: Sequence[UploadFile], most_seconds: float, most_seconds_each: float = math.inf
+) -> Iterator[Uploads]:
     """The sender's file names are kept as text, and never used as paths."""
-    with tempfile.TemporaryDirectory(prefix="fewsound-") as folder:
+    with naming_os_errors(_TEMPORARY, "write"):
+        temporary = tempfile.TemporaryDirectory(prefix="fewsound-")
+    with temporary as folder:
         names = [re.split(r"[\\/]", file.filename or "")[-1][:200] or "upload" for file in files]
-        uploads, seconds = Uploads([Path(folder, f"{number}.upload") for number in range(len(files))], names), 0.0
-        for file, path in zip(files, uploads.paths, strict=True):
-            with path.open("wb") as copy:
+        uploads, total = Uploads([Path(folder, f"{number}.upload") for number in range(len(files))], names), 0.0
+        for file, path, name in zip(files, uploads.paths, names, strict=True):
+            with naming_os_errors(_TEMPORARY, "write"), path.open("wb") as copy:
                 shutil.copyfileobj(file.file, copy, 1 << 20)
             try:
-                seconds += seconds_of(path, most_seconds)
+                seconds = seconds_of(path, min(most_seconds, most_seconds_each))
             except FewsoundError:  # reading it will say why
                 continue
-            if seconds > most_seconds:
-                raise HTTPException(413, f"the audio lasts over {most_seconds / 60:g} minutes; use the command line")
+            total += seconds
+            if seconds > most_seconds_each:
+                raise HTTPException(413, f"{name}: lasts over {most_seconds_each / 60:g} minutes; use the command line")
+            if total > most_seconds:
+                raise HTTPException(
+                    413, f"the audio lasts over {most_seconds / 60:g} minutes in all; use the command line"
+                )
         try:
             yield uploads
         except FewsoundError as error:

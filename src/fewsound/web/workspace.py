@@ -18,9 +18,10 @@ from fewsound.encoders import SHIPPED, Encoder
 from fewsound.model import Event, Model, Prediction, Review
 from fewsound.model.classifier import Asking
 from fewsound.model.examples import Example
+from fewsound.web.example_ids import example_id
 from fewsound.web.labels import Labeller, Labels
 from fewsound.web.library import File, Library
-from fewsound.web.store import Store, example_id
+from fewsound.web.store import Store
 
 _REFRESH_GROWTH = 1.3  # while embedding, the queue is worked out again each time it has this many times the clips
 
@@ -45,7 +46,7 @@ class View:
     @cached_property
     def answers(self) -> dict[str, str]:
         """The label given to each file that is, whole, an example."""
-        return {own.path: own.label for own in self.model.examples if own.end is None}
+        return {example.path: example.label for example in self.model.examples if example.end is None}
 
     def label_of(self, row: int) -> str | None:
         """A person's answer, or else the model's."""
@@ -151,11 +152,11 @@ class Workspace:
             return self.describe(file, view) | {"best": None, "scores": {}, "because": []}
         prediction, by_name = (
             view.prediction(row, explain=True),
-            {(own.name, own.label): own for own in view.model.examples},
+            {(example.name, example.label): example for example in view.model.examples},
         )
         because = [
-            describe_example(by_name[own.example, own.label]) | {"weight": own.weight}
-            for own in prediction.explanation or ()
+            describe_example(by_name[reason.example, reason.label]) | {"weight": reason.weight}
+            for reason in prediction.explanation or ()
         ]
         return self.describe(file, view) | {"best": prediction.best, "scores": prediction.scores, "because": because}
 

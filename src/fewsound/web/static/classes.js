@@ -58,7 +58,7 @@ export async function classView(label) {
   const drop = el("div.row.drop", {}, el("span.muted", {}, "Drop audio files here, or"),
     el("button", { onclick: () => picker.click() }, "Choose files"), recordButton, picker);
   const tiles = examples.map(({ id, name, seconds }) => {
-    const remove = el("button", { ariaLabel: `Remove ${name}`, onclick: () => change("examples/delete", { id }, "Removed. Z undoes it.") }, "×");
+    const remove = el("button", { ariaLabel: `Remove ${name}`, onclick: () => change("examples/delete", { id, label }, "Removed. Z undoes it.") }, "×");
     return tile(`examples/${id}`, seconds, el("div.row", {}, el("span.name", {}, name), remove));
   });
   const advice = examples.length < 5 && el("p.muted", {}, "Five varied examples make a good start.");
