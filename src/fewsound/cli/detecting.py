@@ -1,27 +1,31 @@
 """`detect` and `listen`."""
 
+import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from fewsound.cli import options
 from fewsound.cli.console import counted, exit_status, pad, printable, say, width_of
 from fewsound.cli.enrolling import open_model
-from fewsound.cli.results import Results, check_output, open_results
+from fewsound.cli.results import Results, audio_files, check_not_part_of, check_output, open_results
 from fewsound.common.errors import FewsoundError, require_extra
-from fewsound.common.files import check_writable
 from fewsound.common.progress import note, status
+from fewsound.common.resuming import journal_of
 
 if TYPE_CHECKING:
     from fewsound import Audio, Event, Model
 
 Format = Literal["table", "csv", "jsonl", "raven", "audacity"]
 _SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "raven"}
+_CLIP_NAME = re.compile(r".*_\d{5,}\.\d{3}(_\d+)?\.wav")
 _METER_CELLS, _METER_DEPTH = 30, 70
 
 
@@ -53,24 +57,26 @@ def detect(
         plot: Draw the events over the spectrogram, in this PNG, PDF or SVG file.
     """
     from fewsound.audio import NameTimes
-    from fewsound.audio.sources import require_sources
     from fewsound.model.cutting import cut_events
     from fewsound.model.events import Event
 
-    sources, thresholds = require_sources(audio), options.thresholds(threshold)
+    sources, thresholds = _recordings(audio, clips), options.thresholds(threshold)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
-    check_output(output, overwrite, [model, *sources])
-    _check_extras(format, plot, len(sources), overwrite)
+    _check_apart(output, plot, clips)
+    check_output(output, overwrite, [model, encoder, *sources], resumable=True)
+    check_output(plot, overwrite, [model, encoder, *sources])
+    _check_extras(format, plot, len(sources))
     NameTimes(time_pattern, time_zone)  # refuses a bad one before the model is opened
     opened = open_model(model, encoder, kind, None, channel, workers)
+    check_not_part_of(opened, output, plot)
     opened.detect([], threshold=thresholds, channel=channel, workers=workers)  # refuses bad settings first
     run = {
         "model": output and opened.digest(),
         "format": format,
-        "setting": [thresholds, channel, clips and str(clips), time_pattern, time_zone],
+        "setting": [thresholds, channel, clips and str(clips.resolve()), time_pattern, time_zone],
+        "--plot": bool(plot),
     }
-    plotted: dict[Path, list[Event]] = {}
-    with open_results(output, run, overwrite) as results:
+    with open_results(output, run, sources, overwrite) as results:
         writer, kept = _EventWriter(results, format, opened, channel), []
         for item in opened.search(
             results.remaining(sources),
@@ -88,22 +94,49 @@ def detect(
             assert isinstance(item.source, Path)
             if item.error:
                 say(f"error: {item.error}", "red")
-            elif plot:
-                plotted[item.source] = kept
             if clips and kept:
                 cut_events(item.source, kept, clips, channel)
-            writer.end_file(item.source, item.seconds, bool(item.error))
+            writer.end_file(item.source, item.seconds, bool(item.error), kept if plot else ())
             kept = []
-    if plot and plotted:
-        from fewsound.evaluation.timeline import write_timeline
-
-        write_timeline(plot, plotted, opened.classes, channel)
+        if plot:
+            _draw(plot, results.done, opened.classes, channel)
     wrote = f"; wrote {output}" if output else ""
     say(f"Found {counted(writer.count, 'event')} in {counted(len(results.done), 'file')}{wrote}.")
     return exit_status(len(results.done) - results.failed, results.failed + len(opened.skipped))
 
 
-def _check_extras(format: Format, plot: Path | None, files: int, overwrite: bool) -> None:
+def _recordings(audio: Sequence[Path], clips: Path | None) -> list[Path]:
+    """Without the clips that an earlier run cut into a folder among them, unless those are asked for by name."""
+    sources = audio_files(audio)
+    if clips is None or any(named.resolve().is_relative_to(clips.resolve()) for named in audio):
+        return sources
+    folder = clips.resolve()
+    return [
+        path for path in sources if not (_CLIP_NAME.fullmatch(path.name) and path.parent.parent.resolve() == folder)
+    ]
+
+
+def _check_apart(output: Path | None, plot: Path | None, clips: Path | None) -> None:
+    taken: dict[str, str] = {}
+    for option, path in (("-o", output), ("-o", output and journal_of(output)), ("--plot", plot), ("--clips", clips)):
+        # Many disks take names that differ only in case for one.
+        if path and (other := taken.setdefault(os.path.realpath(path).casefold(), option)) != option:
+            raise FewsoundError(f"{path}: is named by both {other} and {option}; give each its own name")
+
+
+def _draw(plot: Path, done: Iterable[dict[str, Any]], classes: Sequence[str], channel: int | None) -> None:
+    """From what was noted of each file, so that a resumed run draws the earlier files too."""
+    from fewsound.evaluation.timeline import write_timeline
+    from fewsound.model.events import Event
+
+    events = {
+        Path(entry["name"]): [Event(**fields) for fields in entry["plotted"]] for entry in done if not entry["failed"]
+    }
+    if events:
+        write_timeline(plot, events, classes, channel)
+
+
+def _check_extras(format: Format, plot: Path | None, files: int) -> None:
     if format == "audacity" and files > 1:
         raise FewsoundError(
             f"Audacity labels belong to one recording, and there are {files}; use --format raven or csv"
@@ -112,7 +145,6 @@ def _check_extras(format: Format, plot: Path | None, files: int, overwrite: bool
         require_extra("report", "matplotlib")
         from fewsound.evaluation.timeline import check_timeline
 
-        check_writable(plot, overwrite)
         check_timeline(plot, files)
 
 
@@ -136,9 +168,11 @@ class _EventWriter:
         label = pad(event.label, self._width)
         self._results.write(f"{event.start:10.2f}  {event.end:10.2f}  {label}  {event.confidence:10.2f}  {where}\n")
 
-    def end_file(self, source: Path, seconds: float, failed: bool) -> None:
+    def end_file(self, source: Path, seconds: float, failed: bool, plotted: Sequence["Event"]) -> None:
         self._seconds += seconds
-        self._results.commit(source, failed=failed, events=self.count, seconds=self._seconds)
+        self._results.commit(
+            source, failed=failed, events=self.count, seconds=self._seconds, plotted=list(map(asdict, plotted))
+        )
 
 
 @options.on_device

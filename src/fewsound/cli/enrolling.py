@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import fewsound
 from fewsound.cli import options
 from fewsound.cli.console import command_line, counted, exit_status, say, show, show_json, show_table
-from fewsound.cli.results import check_output
+from fewsound.cli.results import check_not_part_of, check_output
 from fewsound.common.errors import FewsoundError
 from fewsound.common.files import check_writable
+from fewsound.common.locking import exclusive
 
 if TYPE_CHECKING:
     from fewsound import Model
@@ -43,7 +44,7 @@ def enroll(
         slowdown: Hear audio this many times slower; by default it is set where the examples are ultrasonic.
         split: Use only a table's rows of this split.
     """
-    check_writable(output, overwrite)
+    check_output(output, overwrite, [examples, encoder, head, *(unlabeled or ())])
     model = fewsound.enroll(
         examples,
         **options.given(
@@ -58,8 +59,10 @@ def enroll(
         channel=channel,
         workers=workers,
     )
-    check_writable(output, overwrite)
-    model.save(output, overwrite=True)
+    check_not_part_of(model, output)
+    with exclusive(output):
+        check_writable(output, overwrite)  # it may have appeared meanwhile
+        model.save(output, overwrite=True)
     show(enrolled(model, chose_kind=kind in (None, "auto")))
     show_review(model)
     show()
@@ -191,8 +194,9 @@ def export(
         model: The model file.
         output: The `.onnx` file to write.
     """
-    check_output(output, overwrite, [model])
+    check_output(output, overwrite, [model, head])
     opened = fewsound.load(model, head=head)
+    check_not_part_of(opened, output)
     opened.export(output, overwrite=overwrite)
     rate = opened.encoder.sample_rate * opened.encoder.slowdown
     show(f"Wrote {output}. It takes `waveform`: mono float32 at {rate} Hz, up to {30 / opened.encoder.slowdown:g} s.")

@@ -8,7 +8,7 @@ import fewsound
 from fewsound.cli import options
 from fewsound.cli.console import counted, exit_status, pad, printable, say, width_of
 from fewsound.cli.enrolling import open_model
-from fewsound.cli.results import check_output, open_results
+from fewsound.cli.results import audio_files, check_not_part_of, check_output, open_results
 
 if TYPE_CHECKING:
     from fewsound import Prediction
@@ -44,20 +44,18 @@ def predict(
         format: By default a table or, with `-o`, what the file's name suggests.
         explain: Show the examples that each answer leaned on.
     """
-    from fewsound.audio.sources import require_sources
-
-    sources, thresholds = require_sources(audio), options.thresholds(threshold)
-    check_output(output, overwrite, [model, *sources])
+    sources, thresholds = audio_files(audio), options.thresholds(threshold)
+    check_output(output, overwrite, [model, encoder, head, *(unlabeled or ()), *sources], resumable=True)
     opened = open_model(model, encoder, kind, head, channel, workers, unlabeled)
+    check_not_part_of(opened, output)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
     heading, line = layout(format, opened.classes, explain)
     asked = options.given(
         closed_set=closed_set, threshold=thresholds, explain=explain, hybrid_weight=hybrid_weight, channel=channel
     )
     opened.predict([], **asked, workers=workers)  # bad settings are refused before the output is touched
-    with open_results(
-        output, {"model": output and opened.digest(), "format": format, "setting": asked}, overwrite
-    ) as results:
+    run = {"model": output and opened.digest(), "format": format, "setting": asked}
+    with open_results(output, run, sources, overwrite) as results:
         results.write("" if results.done else heading)
         for prediction in opened.iter_predict(results.remaining(sources), **asked, workers=workers, ray=ray):
             if prediction.error:
@@ -108,12 +106,11 @@ def embed(
         output: The `.npz` file to write, with the arrays `paths` and `vectors`. A killed run resumes.
         kind: What the vectors should tell apart. With no examples to decide from, the default is `sounds`.
     """
-    from fewsound.audio.sources import require_sources
     from fewsound.encoders.embedding import embed_to_file
     from fewsound.model.spreading import spread_encoder
 
-    sources = require_sources(audio)
-    check_output(output, overwrite, sources)
+    sources = audio_files(audio)
+    check_output(output, overwrite, [encoder, *sources])
     opened = fewsound.load_encoder(**options.given(encoder=encoder, kind=kind))
     each = partial(spread_encoder, opened, address=ray) if ray else partial(opened.embed_each, workers=workers)
     done, failed = embed_to_file(sources, output, opened, channel, partial(each, channel=channel), overwrite)

@@ -4,21 +4,36 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from fewsound.cli.console import counted, say
-from fewsound.common.errors import FewsoundError
-from fewsound.common.files import atomic_write
+from fewsound.common.files import atomic_write, check_writable, is_stream
 from fewsound.common.resuming import Growing, check_resumable, growing
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from fewsound import Model
 
 
-def check_output(output: Path | None, overwrite: bool, inputs: Iterable[object]) -> None:
+def audio_files(audio: Sequence[Path]) -> list[Path]:
+    from fewsound.audio.sources import require_sources
+
+    return [source for source in require_sources(audio) if isinstance(source, Path)]
+
+
+def check_output(output: Path | None, overwrite: bool, inputs: Iterable[object], *, resumable: bool = False) -> None:
+    from fewsound.corpus.inputs import check_not_input
+
     if output is not None:
-        if output.is_file() and any(isinstance(path, Path) and path.resolve() == output.resolve() for path in inputs):
-            raise FewsoundError(f"{output}: is also an input; choose another name for the results")
-        check_resumable(output, overwrite)
+        check_not_input(output, inputs)
+        (check_resumable if resumable else check_writable)(output, overwrite)
+
+
+def check_not_part_of(model: "Model", *outputs: Path | None) -> None:
+    """Which files a model was made from is known only once it is open."""
+    from fewsound.corpus.inputs import check_not_input
+
+    for output in filter(None, outputs):
+        check_not_input(output, [model.encoder.name, *(example.path for example in model.examples)])
 
 
 class Results:
@@ -29,10 +44,10 @@ class Results:
         self._piped = None if sys.stdout.isatty() else sys.stdout
         self.done = file.done if file else []
 
-    def remaining(self, inputs: Sequence[T]) -> Sequence[T]:
+    def remaining(self, inputs: Sequence[Path]) -> Sequence[Path]:
         if self._file and self.done:
             say(f"Resuming after {counted(len(self.done), 'file')}.")
-        return self._file.remaining(inputs) if self._file else inputs
+        return self._file.remaining if self._file else inputs
 
     def write(self, text: str) -> None:
         if self._write:
@@ -44,7 +59,7 @@ class Results:
         if self._file:
             self._file.commit(name, **noted)
         else:
-            self.done.append(noted)
+            self.done.append({"name": str(name), **noted})
 
     @property
     def failed(self) -> int:
@@ -52,14 +67,16 @@ class Results:
 
 
 @contextmanager
-def open_results(output: Path | None, run: Mapping[str, Any], overwrite: bool) -> Iterator[Results]:
+def open_results(
+    output: Path | None, run: Mapping[str, Any], inputs: Sequence[Path], overwrite: bool
+) -> Iterator[Results]:
     with ExitStack() as stack:
         if output is None:
             results = Results()
-        elif output.exists() and not output.is_file():
+        elif is_stream(output):
             results = Results(stack.enter_context(atomic_write(output)).write)
         else:
-            file = stack.enter_context(growing(output, run, overwrite))
+            file = stack.enter_context(growing(output, run, inputs, overwrite))
             results = Results(file.write, file)
         if not sys.stdout.isatty():  # Ray prints its own messages, which must not land among the rows
             stack.enter_context(redirect_stdout(sys.stderr))

@@ -4,7 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ R = TypeVar("R")
 
 MAX_WORKERS = 512
 _KEPT_BYTES = 16 << 20
+# For a pool's thread: set once nobody waits for its results, one for that pool and for each pool around it.
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
 def worker_count(workers: int | None) -> int:
@@ -65,20 +68,30 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     return iter(lambda: list(islice(rest, size)), [])
 
 
+def while_wanted(items: Iterable[T]) -> Iterator[T]:
+    """Ends a pool's long job, by `CancelledError`, once its caller has gone. Python cannot exit before it ends."""
+    for item in items:
+        if any(event.is_set() for event in _abandoned.get()):
+            raise CancelledError
+        yield item
+
+
 def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int, *, ahead: int = 4) -> Iterator[R]:
     """Like `map`, on threads, reading only a few items `ahead` of the consumer for each."""
     with serial_blas:
         if workers == 1:
-            yield from map(function, items)
+            yield from map(function, while_wanted(items))
             return
-        pool = ThreadPoolExecutor(workers)
+        abandoned = threading.Event()
+        pool = ThreadPoolExecutor(workers, initializer=_abandoned.set, initargs=((*_abandoned.get(), abandoned),))
         pending: deque[Future[R]] = deque()
         try:
-            for item in items:
+            for item in while_wanted(items):
                 pending.append(pool.submit(function, item))
                 if len(pending) > ahead * workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
+            abandoned.set()
             pool.shutdown(wait=False, cancel_futures=True)

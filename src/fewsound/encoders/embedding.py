@@ -14,6 +14,7 @@ from fewsound.audio.sources import check_channel, require_sources
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.files import atomic_write
+from fewsound.common.locking import exclusive
 from fewsound.common.resuming import growing
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.catalogue import DEFAULT_ENCODER, EncoderLike, load_encoder
@@ -40,7 +41,7 @@ def embed(
 
 
 def embed_to_file(
-    sources: Sequence[Source],
+    sources: Sequence[Path],
     path: Path,
     encoder: Encoder,
     channel: int | None,
@@ -53,8 +54,8 @@ def embed_to_file(
     """
     check_channel(channel)
     partial = path.with_name(f"{path.name}.partial")
-    with growing(partial, {"encoder": encoder.fingerprint, "channel": channel}, overwrite) as rows:
-        for source, vector in each(rows.remaining(sources)):
+    with growing(partial, {"encoder": encoder.fingerprint, "channel": channel}, sources, overwrite) as rows:
+        for source, vector in each(rows.remaining):
             if isinstance(vector, FewsoundError):
                 warn(f"{vector}; left out")
             else:
@@ -71,7 +72,7 @@ def embed_to_file(
 
 
 def _write_npz(path: Path, paths: list[str], rows: Path, dimensions: int) -> None:
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as zipped:
+    with exclusive(path), atomic_write(path) as file, zipfile.ZipFile(file, "w") as zipped:
         with zipped.open("paths.npy", "w", force_zip64=True) as entry:
             npy.write_array(entry, np.array(paths))
         with zipped.open("vectors.npy", "w", force_zip64=True) as entry, rows.open("rb") as stored:

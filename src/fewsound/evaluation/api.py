@@ -10,6 +10,7 @@ import numpy as np
 from fewsound.common.errors import FewsoundError, check_choice, require_extra, warn
 from fewsound.common.files import PathLike, as_path, check_writable
 from fewsound.corpus import Clip, Examples, read_corpus, select_split
+from fewsound.corpus.inputs import check_not_input
 from fewsound.corpus.reading import marks_events
 from fewsound.encoders import Encoder, EncoderLike
 from fewsound.encoders.corpus import EmbeddedCorpus, embed_corpus
@@ -93,6 +94,8 @@ def evaluate(
     check_choice("task", task or "classify", ("classify", "detect"))
     if isinstance(model, Model) and (encoder or kind or head):
         raise FewsoundError("a Model has its own encoder, kind and head; pass its file to change them")
+    if report is not None:
+        check_not_input(as_path(report), [corpus, model, encoder, head])
     if model is not None and not isinstance(model, Model):
         model = load(model, encoder=encoder, kind=kind, head=head)
     if task == "detect" or (task is None and way is None and report is None and marks_events(corpus)):
@@ -111,6 +114,8 @@ def evaluate(
         check_writable(as_path(report), overwrite)
         require_extra("report", "matplotlib", "sklearn")
     clips, split = select_split(read_corpus(corpus), split)
+    if report is not None:
+        check_not_input(as_path(report), [model and model.encoder.name, *(clip.source for clip in clips)])
     embed = partial(embed_corpus, clips, segment=segment, channel=channel, workers=workers)
     sweep: list[Evaluation] = []
     if model is not None:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fewsound.common.errors import require_extra
+from fewsound.common.errors import FewsoundError, require_extra
 from fewsound.common.files import PathLike, as_path
 from fewsound.common.locking import exclusive
-from fewsound.common.trained import SETTINGS, digest
+from fewsound.common.trained import ENCODER, SETTINGS, digest
 from fewsound.corpus import Clip, Examples, read_corpus
 from fewsound.training.features import identify
-from fewsound.training.folder import TrainingResult, claim
+from fewsound.training.folder import WEIGHTS, TrainingResult, claim
 from fewsound.training.settings import Settings
 
 
@@ -40,6 +40,17 @@ def run_name(clips: Sequence[Clip], settings: Settings) -> str:
     return f"{settings.method}-{digest(repr((identify(clips), settings)).encode())[:8]}"
 
 
+def _check_not_input(folder: Path, settings: Settings) -> None:
+    """A run replaces its folder's encoder and weights, so it cannot start from them."""
+    for given, written in (
+        (settings.encoder, folder),
+        (settings.encoder, folder / ENCODER),
+        (settings.weights, folder / WEIGHTS),
+    ):
+        if given and written.exists() and as_path(given).resolve() == written.resolve():
+            raise FewsoundError(f"{written}: is also an input; choose another folder for the output")
+
+
 def train_clips(
     clips: Sequence[Clip],
     folder: Path,
@@ -51,6 +62,7 @@ def train_clips(
     from fewsound.training.precision import choose_device, has_fast_bfloat16
     from fewsound.training.run import run_training
 
+    _check_not_input(folder, settings)
     place = choose_device(device)
     with exclusive(folder / SETTINGS, wait=False):
         record = claim(folder, settings, identify(clips), overwrite)
