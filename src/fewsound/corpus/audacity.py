@@ -6,9 +6,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from fewsound.common.errors import FewsoundError, warn
-from fewsound.corpus.clip import Clip, clean_label
+from fewsound.corpus.clip import Clip
 from fewsound.corpus.columns import Column, Row, is_numeric
-from fewsound.corpus.labels import UNNAMED
+from fewsound.corpus.labels import UNNAMED, label_in
 from fewsound.corpus.locating import recording_of
 from fewsound.corpus.numbers import NumberReader
 from fewsound.corpus.sheets import lines_of, unquote
@@ -47,7 +47,7 @@ class LabelReader:
                 points += 1
                 continue
             regions += 1
-            yield Clip(source, _label(row), start, end, band=numbers.band(row))
+            yield Clip(source, label_in(row, row["label"] or UNNAMED), start, end, band=numbers.band(row))
         if not regions:
             raise FewsoundError(f"{self._path}: has only point labels; select each sound, then add its label")
         if points:
@@ -69,10 +69,3 @@ class LabelReader:
                 row = Row(self._path, number, [first, end, third, "", "", more], _COLUMNS)
         if row:
             yield row
-
-
-def _label(row: Row) -> str:
-    try:
-        return clean_label(row["label"] or UNNAMED)
-    except FewsoundError as error:
-        raise row.error(str(error)) from error

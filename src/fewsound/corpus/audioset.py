@@ -40,7 +40,7 @@ def read_segments(table: Path) -> list[Clip]:
         if not line.strip() or line.startswith(("#", "YTID")):
             continue
         cells = [cell.strip(' "') for cell in line.split(",")]
-        if len(cells) < 4:
+        if len(cells) < 4 or not cells[3]:
             raise FewsoundError(f"{table}: the row {line[:60]!r} lacks a start, an end or labels")
         video, label = cells[0], cells[3]
         segments += 1

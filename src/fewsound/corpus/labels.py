@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from fewsound.common.errors import warn
-from fewsound.corpus.clip import Clip
+from fewsound.common.errors import FewsoundError, warn
+from fewsound.corpus.clip import Clip, clean_label
+from fewsound.corpus.columns import Row
 
 UNNAMED = "event"  # the class of a mark that has no label
 SPLITS = ("train", "validation", "test")
 _SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
 _LONGEST_CODE = 2  # labels this short keep their case, since syllables `a` and `A` often differ
 
 
@@ -20,8 +22,25 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
+def _plain(name: str) -> str:
+    """The same for `Dog`, `dog.` and the word in full-width letters."""
+    return fold(unicodedata.normalize("NFKC", name)).removesuffix(".")
+
+
 def clean_split(split: str) -> str:
-    return _SPLIT_SPELLINGS.get(split.strip().casefold(), split.strip().casefold())
+    return _SPLIT_SPELLINGS.get(plain := _plain(split), plain)
+
+
+def visible_text(cell: str) -> str:
+    """Without what a cell picks up unseen on its way through terminals, web pages and fixed-width exports."""
+    return cell if cell.isprintable() else " ".join(_UNSEEN.sub("", cell).split())
+
+
+def label_in(row: Row, written: str) -> str:
+    try:
+        return clean_label(visible_text(written))
+    except FewsoundError as error:
+        raise row.error(str(error)) from error
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:
@@ -34,8 +53,9 @@ def _usual_spellings(names: Iterable[str]) -> dict[str, str]:
     counts = Counter(names)
     usual: dict[str, str] = {}
     for name, _ in counts.most_common():
-        usual.setdefault(fold(name), name)
-    return {name: usual[fold(name)] for name in counts if len(name) > _LONGEST_CODE and usual[fold(name)] != name}
+        usual.setdefault(_plain(name), name)
+    words = (name for name in counts if len(_plain(name)) > _LONGEST_CODE)
+    return {name: usual[_plain(name)] for name in words if usual[_plain(name)] != name}
 
 
 def with_usual_spellings(clips: list[Clip]) -> list[Clip]:

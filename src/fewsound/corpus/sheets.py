@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from fewsound.audio.scan import has_audio_suffix
@@ -97,7 +97,7 @@ class Sheet:
         """Those below the header, each with a cell for every heading."""
         width = len(self.header)
         for line, cells in self._below_header():
-            if cells == self.header or (cells[0].startswith("# ") and not any(cells[1:])):
+            if cells == self.header or (cells[0].startswith(("# ", "```")) and not any(cells[1:])):
                 continue
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
@@ -125,7 +125,7 @@ class Sheet:
 
 def find_sheet(path: Path, text: str, header_score: Callable[[list[str]], int]) -> Sheet | None:
     """The header is the first line, of those near the top, with the highest score above zero."""
-    for delimiter in [_JSON] if text.startswith('{"') else _DELIMITERS:
+    for delimiter in [_JSON] if re.match(r'\s*\{\s*"', text) else _DELIMITERS:
         top = islice(_records(path, text, delimiter, checked=False), _MOST_TITLE_LINES)
         line, header = max(top, key=lambda record: header_score(record[1]), default=(0, []))
         if header_score(header):
@@ -172,15 +172,18 @@ def _holds_a_row(cell: str, delimiter: str) -> bool:
 
 
 def _json_records(path: Path, lines: Iterator[str]) -> Iterator[Record]:
-    """The first object's keys are the header."""
-    keys: list[str] = []
-    for number, line in enumerate(lines, 1):
-        try:
-            fields = json.loads(line.strip() or "{}", parse_float=str, parse_int=str)
-            values = {key: value for key, value in fields.items() if isinstance(value, str)}
-        except (ValueError, AttributeError, RecursionError) as error:
-            raise line_error(path, number, "is not one JSON object") from error
-        if not keys:
-            keys = list(fields)
-            yield 0, keys
-        yield number, [values.get(key, "") for key in keys]
+    """The keys of the first objects are the header."""
+    objects = ((number, _json_object(path, number, line)) for number, line in enumerate(lines, 1))
+    first = list(islice(objects, _MOST_TITLE_LINES))
+    keys = list(dict.fromkeys(key for _, fields in first for key in fields))
+    yield 0, keys
+    for number, fields in chain(first, objects):
+        yield number, [fields.get(key, "") for key in keys]
+
+
+def _json_object(path: Path, number: int, line: str) -> dict[str, str]:
+    try:
+        fields = json.loads(line.strip() or "{}", parse_float=str, parse_int=str)
+        return {key: value if isinstance(value, str) else "" for key, value in fields.items()}
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise line_error(path, number, "is not one JSON object") from error

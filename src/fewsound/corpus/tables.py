@@ -9,9 +9,9 @@ from pathlib import Path
 
 from fewsound.audio import Source
 from fewsound.common.errors import FewsoundError, warn
-from fewsound.corpus.clip import OTHER, UNSURE, Clip, clean_label
+from fewsound.corpus.clip import OTHER, UNSURE, Clip
 from fewsound.corpus.columns import Column, Row, choose_columns, header_score, how_to_name, plain_heading, rows_of
-from fewsound.corpus.labels import UNNAMED, clean_split, listed
+from fewsound.corpus.labels import UNNAMED, clean_split, label_in, listed, visible_text
 from fewsound.corpus.locating import FileFinder, recording_of
 from fewsound.corpus.numbers import NumberReader
 from fewsound.corpus.raven import merge_views
@@ -35,7 +35,8 @@ def no_header_error(path: Path, text: str) -> FewsoundError:
     first = next(filter(str.strip, lines_of(path, text)), "")
     return FewsoundError(
         f"{path}: found no header with the columns path and label, or start and end; the first line is "
-        f"{first[:120]!r}. Other headings are named with {how_to_name('label')}"
+        f"{first[:120]!r}. Other headings are named with {how_to_name('label')}; "
+        "a table without headings must have tabs between start, end and label, as Audacity writes it"
     )
 
 
@@ -190,7 +191,7 @@ class TableReader:
             return None
         if row["status"].casefold() in _UNLABELLED_STATUSES:
             return "that have no label, being unknown, silent or unreadable"
-        if "start" in self._columns and not (row["start"] or row["end"]):
+        if row["path"] and "start" in self._columns and not (row["start"] or row["end"]):
             return "with neither a label nor times, which stand for files without events"
         return None
 
@@ -203,7 +204,7 @@ class TableReader:
             self._left_out["of no length, which mark no stretch of sound"] += 1
             return
         labels, source, band = self._labels(row), self._source(row), self._numbers.band(row)
-        group, split = row["group"] or None, clean_split(row["split"]) or None
+        group, split = visible_text(row["group"]) or None, clean_split(row["split"]) or None
         for label in labels:
             yield Clip(source, label, start, end, group, split, band, _channel(row))
 
@@ -234,10 +235,7 @@ class TableReader:
             raise row.error("the label is empty")
         else:
             names = [row["label"]]
-        try:
-            return [clean_label(name) for name in names]
-        except FewsoundError as error:
-            raise row.error(str(error)) from error
+        return [label_in(row, name) for name in names]
 
     def _labels_of_verdicts(self, row: Row) -> list[str]:
         """POS rows are events and UNK rows are unsure. A row that is NEG for every class is another sound."""

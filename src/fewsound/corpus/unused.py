@@ -60,9 +60,9 @@ class UnusedColumns:
         if not self._lacks(role) or (role == "end" and "duration" in self._used):
             return
         alike = self._like(_TIME, self._numeric)
-        suspects = alike or (self._numeric if repeats_files else [])
+        suspects = self._numeric if repeats_files and (alike or role == "start") else alike
         whole = "each row's whole file" if role == "start" else "each file from the start to its very end"
-        if repeats_files and (alike or (role == "start" and len(suspects) > 1)):
+        if repeats_files and (alike or len(suspects) > 1):
             raise FewsoundError(
                 f"{self._sheet.path}: names a file in several rows, but has no column known as the {role}. If it is "
                 f'among {_quoted(suspects)}, say so with {how_to_name(role)}; "{role}=" takes {whole}'
