@@ -18,6 +18,7 @@ from fewsound.audio.samples import (
 from fewsound.audio.scan import scan_folder
 from fewsound.common.errors import FewsoundError, check_count
 from fewsound.common.files import PathLike, as_path
+from fewsound.common.parallel import while_wanted
 
 Source = Path | Audio
 AudioLike = PathLike | Audio | Iterable[PathLike | Audio]
@@ -87,7 +88,7 @@ def require_sources(audio: AudioLike) -> list[Source]:
 def stream_audio(source: Source, sample_rate: int | None, channel: int | None = None) -> Iterator[Audio]:
     """Yield at least one block, all at `sample_rate`, or at the source's own rate if that is None."""
     blocks = decode_file(source, channel) if isinstance(source, Path) else _split(source)
-    return resample(blocks, sample_rate)
+    return resample(while_wanted(blocks), sample_rate)
 
 
 def _split(audio: Audio) -> Iterator[Audio]:
