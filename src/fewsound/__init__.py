@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fewsound.common.errors import FewsoundWarning as FewsoundWarning
     from fewsound.common.progress import show_progress as show_progress
     from fewsound.common.runtime import use_device as use_device
+    from fewsound.corpus import Table as Table
     from fewsound.encoders import embed as embed
     from fewsound.encoders import load_encoder as load_encoder
     from fewsound.evaluation import evaluate as evaluate
@@ -33,6 +34,7 @@ _HOMES = {
     "FewsoundWarning": "common.errors",
     "Model": "model",
     "Prediction": "model",
+    "Table": "corpus",
     "compare": "evaluation.comparing",
     "embed": "encoders",
     "enroll": "model",

@@ -49,7 +49,8 @@ for _order, _command in enumerate(_COMMANDS):
 def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # the last collection would take a tenth as long as labelling one file
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # file names need not be valid text
+        # Results sent to a file must hold any name, whatever the code page. File names need not be valid text.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings(), show_progress():
             warnings.simplefilter("default", FewsoundWarning)

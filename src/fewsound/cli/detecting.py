@@ -44,6 +44,7 @@ def detect(
     time_zone: options.TimeZone = None,
     encoder: options.Encoder = None,
     kind: options.Kind = None,
+    column: options.Column = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
     ray: options.Ray = None,
@@ -67,7 +68,7 @@ def detect(
     check_output(plot, overwrite, [model, encoder, *sources])
     _check_extras(format, plot, len(sources))
     NameTimes(time_pattern, time_zone)  # refuses a bad one before the model is opened
-    opened = open_model(model, encoder, kind, None, channel, workers)
+    opened = open_model(model, encoder, kind, None, channel, workers, column=column)
     check_not_part_of(opened, output, plot)
     opened.detect([], threshold=thresholds, channel=channel, workers=workers)  # refuses bad settings first
     run = {
@@ -187,6 +188,7 @@ def listen(
     rate: int | None = None,
     encoder: options.Encoder = None,
     kind: options.Kind = None,
+    column: options.Column = None,
     channel: options.Channel = None,
 ) -> None:
     """Find the sounds live, from the microphone or from standard input. Ctrl-C stops.
@@ -201,7 +203,7 @@ def listen(
     from fewsound.audio.sources import check_channel
 
     check_channel(channel)
-    opened = open_model(model, encoder, kind, None, channel, None)
+    opened = open_model(model, encoder, kind, None, channel, None, column=column)
     device = int(microphone) if microphone and microphone.isdecimal() else microphone
     blocks = live.piped(sys.stdin.buffer, rate, channel) if source else live.microphone(device, channel, rate)
     events = opened.listen(

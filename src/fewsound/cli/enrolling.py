@@ -1,6 +1,6 @@
 """`enroll`, `add`, `remove` and `info`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from fewsound.common.locking import exclusive
 
 if TYPE_CHECKING:
     from fewsound import Model
+    from fewsound.corpus import Clip
 
 _MOST_LISTED = 10
 
@@ -32,6 +33,7 @@ def enroll(
     threshold: options.Threshold = None,
     slowdown: int | None = None,
     split: str = "all",
+    column: options.Column = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
     overwrite: options.Overwrite = False,
@@ -46,7 +48,7 @@ def enroll(
     """
     check_output(output, overwrite, [examples, encoder, head, *(unlabeled or ())])
     model = fewsound.enroll(
-        examples,
+        _read_examples(examples, column, split, show),
         **options.given(
             encoder=encoder,
             kind=kind,
@@ -55,7 +57,6 @@ def enroll(
             threshold=options.thresholds(threshold),
             slowdown=slowdown,
         ),
-        split=split,
         channel=channel,
         workers=workers,
     )
@@ -71,6 +72,22 @@ def enroll(
     return exit_status(len(model.examples), len(model.skipped))
 
 
+def _read_examples(path: Path, column: list[str] | None, split: str, tell: Callable[[str], None]) -> list["Clip"]:
+    """Says what it read at once, so that a wrong reading can be stopped before the slow part."""
+    from fewsound.corpus import OTHER, select_split
+    from fewsound.corpus.reading import read_path
+    from fewsound.model.examples import MOST_EXAMPLES
+
+    reading = read_path(options.table(path, column), most=MOST_EXAMPLES if split == "all" else None)
+    clips, _ = select_split(reading.clips, split)
+    files = counted(len({clip.source for clip in clips}), "file")
+    marks = f"{counted(len(clips), 'mark')} in " * any(clip.start is not None for clip in clips)
+    tell(f"Read {path}: {marks}{files}, of {counted(len({clip.label for clip in clips} - {OTHER}), 'class')}.")
+    for note in reading.notes:
+        tell(note)
+    return clips
+
+
 def open_model(
     path: Path,
     encoder: str | None,
@@ -79,15 +96,18 @@ def open_model(
     channel: int | None,
     workers: int | None,
     unlabeled: list[Path] | None = None,
+    column: list[str] | None = None,
 ) -> "Model":
     from fewsound.model.archive import SUFFIX, is_model_file
 
     settings = options.given(encoder=encoder, kind=kind, head=head)
     if is_model_file(path) or (path.suffix.lower() == SUFFIX and not path.is_dir()):
-        if unlabeled:
-            raise FewsoundError(f"{path}: is a finished model; give --unlabeled to `enroll`")
+        if unlabeled or column:
+            option = "--unlabeled" if unlabeled else "--column"
+            raise FewsoundError(f"{path}: is a finished model; give {option} to `enroll`")
         return fewsound.load(path, **settings)
-    model = fewsound.enroll(path, **settings, unlabeled=unlabeled, channel=channel, workers=workers)
+    clips = _read_examples(path, column, "all", say)
+    model = fewsound.enroll(clips, **settings, unlabeled=unlabeled, channel=channel, workers=workers)
     say(enrolled(model, chose_kind=kind in (None, "auto")))
     return model
 

@@ -42,6 +42,7 @@ def evaluate(
     overwrite: options.Overwrite = False,
     closed_set: options.ClosedSet = False,
     format: options.Report = "table",
+    column: options.Column = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
 ) -> int:
@@ -49,7 +50,7 @@ def evaluate(
 
     Args:
         corpus: A folder of class folders, or a table with `path,label`.
-        way: Classes in each episode; by default 5.
+        way: Classes in each episode; by default 5, or all where there are fewer.
         shot: Examples of each class.
         queries: The most queries of each class.
         episodes: How many episodes to draw.
@@ -65,9 +66,9 @@ def evaluate(
         model: Score this saved model on every clip, in place of episodes.
         format: How to print the result.
     """
-    settings = {name: value for name, value in locals().items() if name not in ("corpus", "format")}
+    settings = {name: value for name, value in locals().items() if name not in ("corpus", "format", "column")}
     settings["threshold"] = options.thresholds(threshold)
-    result = fewsound.evaluate(corpus, **settings)
+    result = fewsound.evaluate(options.table(corpus, column), **settings)
     if format == "json":
         show_json(result.to_dict())
     elif hasattr(result, "f_measure"):
@@ -122,6 +123,7 @@ def compare(
     head: list[str] | None = None,
     kind: options.Kind = None,
     format: options.Report = "table",
+    column: options.Column = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
 ) -> None:
@@ -133,7 +135,8 @@ def compare(
         head: Likewise. By default `prototype`, `neighbours` and `gnn`.
         format: How to print the ranking.
     """
-    ranking = fewsound.compare(examples, encoder, head, kind=kind or "auto", channel=channel, workers=workers)
+    table = options.table(examples, column)
+    ranking = fewsound.compare(table, encoder, head, kind=kind or "auto", channel=channel, workers=workers)
     if format == "json":
         show_json([asdict(row) for row in ranking])
         return
@@ -152,4 +155,5 @@ def compare(
     show()
     show("Where the intervals overlap, these examples cannot tell the two apart.")
     best = ranking[0]
-    show(f"Next: {command_line('enroll', examples, '-o', 'MODEL', '--encoder', best.encoder, '--head', best.head)}")
+    chosen = ["--encoder", best.encoder, "--head", best.head, *(f"--column={item}" for item in column or ())]
+    show(f"Next: {command_line('enroll', examples, '-o', 'MODEL', *chosen)}")

@@ -4,11 +4,14 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from cyclopts import Parameter
 
 from fewsound.common.errors import FewsoundError
+
+if TYPE_CHECKING:
+    from fewsound.corpus import Table
 
 T = TypeVar("T")
 
@@ -35,6 +38,13 @@ Output = Annotated[Path, Parameter(alias="-o")]
 ResumableOutput = Annotated[Path | None, Parameter(alias="-o", help="Write to this file. A killed run resumes.")]
 ModelOrExamples = Annotated[
     Path, Parameter(help="A model file, or examples to enrol first: class folders, a table, or annotations.")
+]
+Column = Annotated[
+    list[str] | None,
+    Parameter(
+        help="Which heading of a table holds the `path`, `label`, `start`, `end`, `duration`, `offset`, `low`, "
+        "`high`, `channel`, `group` or `split`, such as `label=Art` or `start=Anfang [ms]`. Repeat it for more."
+    ),
 ]
 Threshold = Annotated[
     list[str] | None,
@@ -76,6 +86,21 @@ def thresholds(written: list[str] | None) -> dict[str, float] | None:
         except ValueError as error:
             raise FewsoundError(f"--threshold takes a number such as 0.8, or CLASS=0.8, not {item!r}") from error
     return parsed or None
+
+
+def table(path: Path, written: list[str] | None) -> "Path | Table":
+    """`path` with the columns that `--column` named."""
+    if not written:
+        return path
+    from fewsound.corpus import Table
+
+    columns = {}
+    for item in written:
+        role, equals, heading = item.partition("=")
+        if not equals:
+            raise FewsoundError(f"--column takes what a column holds and its heading, such as label=Art, not {item!r}")
+        columns[role.strip().lower()] = heading
+    return Table(path, **columns)
 
 
 def on_device(command: Callable[..., T]) -> Callable[..., T]:

@@ -33,6 +33,7 @@ def predict(
     kind: options.Kind = None,
     head: options.Head = None,
     unlabeled: options.Unlabeled = None,
+    column: options.Column = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
     ray: options.Ray = None,
@@ -46,7 +47,7 @@ def predict(
     """
     sources, thresholds = audio_files(audio), options.thresholds(threshold)
     check_output(output, overwrite, [model, encoder, head, *(unlabeled or ()), *sources], resumable=True)
-    opened = open_model(model, encoder, kind, head, channel, workers, unlabeled)
+    opened = open_model(model, encoder, kind, head, channel, workers, unlabeled, column)
     check_not_part_of(opened, output)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
     heading, line = layout(format, opened.classes, explain)

@@ -20,6 +20,7 @@ def train(
     /,
     *,
     output: options.Output,
+    column: options.Column = None,
     device: Device = "auto",
     overwrite: options.Overwrite = False,
     settings: Training = None,
@@ -31,7 +32,9 @@ def train(
         output: The folder to write, which `--encoder` and `--head` then accept.
     """
     settings = settings or Settings()
-    result = fewsound.train(corpus, output, device=device, overwrite=overwrite, **asdict(settings))
+    result = fewsound.train(
+        options.table(corpus, column), output, device=device, overwrite=overwrite, **asdict(settings)
+    )
     before, after = f"{result.untrained_accuracy:.1f}%", f"{result.validation_accuracy:.1f}%"
     accuracy = f"{result.validation_way}-way accuracy on held-out classes"
     if result.best_episode:
@@ -55,6 +58,7 @@ def reproduce(
     episodes: int | None = None,
     encoder: options.Encoder = None,
     changes: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    column: options.Column = None,
     device: Device = "auto",
     format: options.Report = "table",
 ) -> None:
@@ -75,8 +79,9 @@ def reproduce(
     from fewsound.training.recipe import parse_settings
 
     settings = parse_settings(changes or []) | options.given(episodes=episodes, encoder=encoder)
+    trained_on, tested_on = options.table(corpus, column), test_corpus and options.table(test_corpus, column)
     result = fewsound.reproduce(
-        recipe, corpus, output, short=short, test_corpus=test_corpus, trials=trials, device=device, **settings
+        recipe, trained_on, output, short=short, test_corpus=tested_on, trials=trials, device=device, **settings
     )
     if format == "json":
         show_json(asdict(result) | {"figures": [str(path) for path in result.figures]})

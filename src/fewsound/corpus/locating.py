@@ -68,6 +68,8 @@ class FileFinder:
                 missing = f"{self._base / written}: no such file (paths are relative to the table)"
             if path is None:
                 raise row.error(missing)
+            if os.path.isdir(path):  # noqa: PTH112 (never raises)
+                raise row.error(f"{path}: is a folder; give each audio file a row")
             self._found[written] = path
         return self._found[written]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewsound.common.errors import FewsoundError, check_choice, require_extra, warn
 from fewsound.common.files import PathLike, as_path, check_writable
-from fewsound.corpus import Clip, Examples, read_corpus, select_split
+from fewsound.corpus import OTHER, Clip, Examples, read_corpus, select_split
 from fewsound.corpus.inputs import check_not_input
 from fewsound.corpus.reading import marks_events
 from fewsound.encoders import Encoder, EncoderLike
@@ -66,7 +66,7 @@ def evaluate(
 
     Args:
         corpus: A folder of class folders, a `{label: [audio, ...]}` mapping, or a table.
-        way: Classes in each episode; by default 5.
+        way: Classes in each episode; by default 5, or all where there are fewer.
         shot: Examples of each class.
         queries: The most queries of each class.
         episodes: How many episodes to draw.
@@ -123,7 +123,14 @@ def evaluate(
         result = bench.of_model(run_model(model, bench.corpus, closed_set, threshold))
     else:
         protocol = Protocol(
-            5 if way is None else way, shot, queries, episodes, seed, ignore_groups, unknown, mislabeled
+            _default_way(clips, unknown) if way is None else way,
+            shot,
+            queries,
+            episodes,
+            seed,
+            ignore_groups,
+            unknown,
+            mislabeled,
         )
         limit = 0 if closed_set else threshold_of(EVERY_CLASS, threshold_map(threshold, []))
         if segment is None:  # refuse before the slow part
@@ -181,6 +188,11 @@ class Bench:
             hybrid_weight=self.hybrid_weight,
             trials=trials,
         )
+
+
+def _default_way(clips: Sequence[Clip], unknown: int) -> int:
+    classes = len({clip.label for clip in clips} - {OTHER})
+    return max(2, min(5, classes - unknown))
 
 
 def _warn_of_flattery(bench: Bench, clips: Sequence[Clip]) -> None:

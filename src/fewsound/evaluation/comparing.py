@@ -79,7 +79,9 @@ def compare(
 
 def _judged(model: Model, speed: float) -> Comparison:
     supports = model.classifier.supports
-    probabilities = held_out_probabilities(model.classifier, Bank(supports.vectors()[0], supports.scale))
+    probabilities = held_out_probabilities(
+        model.classifier, Bank(supports.vectors()[0], supports.scale), model.examples
+    )
     judged = np.flatnonzero(probabilities.any(axis=1))
     accuracy = float((probabilities.argmax(axis=1) == supports.labels)[judged].mean())
     certainty = float(probabilities[judged, supports.labels[judged]].mean())

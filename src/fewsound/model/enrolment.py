@@ -15,7 +15,7 @@ from fewsound.encoders.slowdown import MOST_SLOWDOWN, choose_slowdown
 from fewsound.heads import Head, HeadLike, open_pair
 from fewsound.heads.kinds import choose_kind
 from fewsound.heads.rejection import Threshold, threshold_map
-from fewsound.model.examples import Example, gather_examples
+from fewsound.model.examples import MOST_EXAMPLES, Example, gather_examples
 from fewsound.model.model import Model
 
 _MOST_UNLABELLED = 1_000
@@ -40,7 +40,8 @@ def enroll(
     In a folder or a table, a file that cannot be used is left out with a warning. In a mapping it is an error.
 
     Args:
-        examples: A folder of class folders, a `{label: [audio, ...]}` mapping, or a table with `path,label`.
+        examples: A folder of class folders, a `{label: [audio, ...]}` mapping, a table with `path,label`,
+            annotation files, or a `Table` that names its columns.
         encoder: `whisper-tiny` (the default), `builtin`, or anything else that `load_encoder` takes.
         kind: What tells the classes apart: `sounds`, `voices` or `words`. `auto` decides; see `Model.kind`.
         head: `prototype` (the default), `neighbours`, `gnn`, or a trained folder. A trained encoder brings its own.
@@ -52,7 +53,7 @@ def enroll(
         workers: How many threads to use; by default, one per core.
     """
     check_channel(channel)
-    clips, _ = select_split(read_corpus(examples), split)
+    clips, _ = select_split(read_corpus(examples, most=MOST_EXAMPLES if split == "all" else None), split)
     thresholds = threshold_map(threshold, sorted({clip.label for clip in clips}))
     sources = [] if unlabeled is None else require_sources(unlabeled)
     opened, chosen = open_pair(encoder, kind, head)

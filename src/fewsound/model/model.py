@@ -275,7 +275,9 @@ class Model:
 
     def review(self) -> Review:
         """Leave-one-out accuracy, confused classes, and examples that look mislabelled or duplicated."""
-        return review_examples(self.classifier)
+        with self._editing:
+            classifier, examples = self.classifier, self.examples
+        return review_examples(classifier, examples)
 
     def add(self, label: str, audio: AudioLike, *, channel: int | None = None) -> None:
         """Add examples to a class, new or not. If any cannot be used, none is added."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewsound.common.arrays import Floats
+from fewsound.common.arrays import Floats, Ints
 from fewsound.heads import Bank
 from fewsound.model.classifier import Classifier
+from fewsound.model.examples import Example
 
 _ROWS_AT_ONCE = 512
 _MOST_ONE_BY_ONE, _FOLDS = 200, 10
@@ -42,7 +43,7 @@ class Duplicate:
 
 @dataclass(frozen=True)
 class Review:
-    """Each example is labelled by all the others.
+    """Each example is labelled by all the others, except those of its class that share its `group`.
 
     `accuracy` is in percent, over the `judged` examples: those with another in their class.
     It is None where there are none, or only one class.
@@ -56,17 +57,29 @@ class Review:
     duplicates: list[Duplicate]
 
 
-def held_out_probabilities(classifier: Classifier, bank: Bank) -> Floats:
-    """(S, C) each support judged without itself; zeros for the only support of a class.
+def _held_out_together(labels: Ints, groups: Sequence[str | None]) -> Ints:
+    """A number for each support, shared within a class's group. A class of one group has its supports apart."""
+    keys = [(label, group or row) for row, (label, group) in enumerate(zip(labels.tolist(), groups, strict=True))]
+    groups_of_class = Counter(label for label, _ in set(keys))
+    numbers: dict[object, int] = {}
+    apart = (key if groups_of_class[key[0]] > 1 else row for row, key in enumerate(keys))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in apart])
 
-    Past a few hundred supports, many are held out at once, spread over the classes.
+
+def held_out_probabilities(classifier: Classifier, bank: Bank, examples: Sequence[Example]) -> Floats:
+    """(S, C) each support judged without itself and its group; zeros for the only support of a class.
+
+    Past a few hundred groups, many are held out at once, spread over the classes.
     """
     supports = classifier.supports
     labels, judged = supports.labels, np.flatnonzero(supports.counts[supports.labels] > 1)
     probabilities = np.zeros((len(labels), len(supports.counts)), np.float32)
-    folds = len(judged) if len(judged) <= _MOST_ONE_BY_ONE else _FOLDS
+    groups = _held_out_together(labels[judged], [examples[row].group for row in classifier.rows[judged]])
+    count = len(set(groups.tolist()))
+    folds = count if count <= _MOST_ONE_BY_ONE else _FOLDS
     for fold in range(folds):
-        asked, kept = judged[fold::folds], np.delete(np.arange(len(labels)), judged[fold::folds])
+        asked = judged[groups % folds == fold]
+        kept = np.delete(np.arange(len(labels)), asked)
         probabilities[asked] = classifier.head.judge(bank.task(kept[None], labels[kept], asked[None])).probabilities[0]
     return probabilities
 
@@ -81,12 +94,12 @@ def _duplicates(bank: Bank, names: Sequence[str], labels: Sequence[str]) -> Iter
                 yield Duplicate(names[row], labels[row], names[twin], labels[twin])
 
 
-def review_examples(classifier: Classifier) -> Review:
+def review_examples(classifier: Classifier, examples: Sequence[Example]) -> Review:
     supports, classes, names = classifier.supports, classifier.classes, classifier.names
     bank, labels = Bank(supports.vectors()[0], supports.scale), [classes[number] for number in supports.labels]
     answers: list[tuple[str, str]] = []
     suspects = []
-    for row, probabilities in enumerate(held_out_probabilities(classifier, bank) if len(classes) > 1 else []):
+    for row, probabilities in enumerate(held_out_probabilities(classifier, bank, examples) if len(classes) > 1 else []):
         if probabilities.any():
             best, own = classes[probabilities.argmax()], supports.labels[row]
             answers.append((labels[row], best))
