@@ -9,6 +9,7 @@ import pytest
 
 import fewsound
 from fewsound.common.resuming import Growing
+from fewsound.corpus.columns import Table
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +78,22 @@ def test_two_outputs_cannot_share_a_name(options, cli):
     before = everything()
     status, _, error = cli("detect", "m.fewsound", "north", *options.split(), "--overwrite")
     assert status == 2 and "both" in error and everything() == before
+
+
+def test_a_table_that_only_named_columns_explain_is_an_input_too():
+    Path("marked/a.txt").write_text("Von\tBis\tWas\n0.1\t0.4\tbell\n")
+    marks = Table("marked", start="Von", end="Bis", label="Was")
+    with pytest.raises(fewsound.FewsoundError, match="also an input"):
+        fewsound.evaluate(marks, report="marked/a.txt", overwrite=True)
+
+
+def test_training_does_not_replace_the_encoder_that_it_builds_on(cli):
+    pytest.importorskip("torch")
+    Path("run").mkdir()
+    Path("run/settings.json").write_text('{"written_by": "fewsound 0.1.0"}')
+    before = everything()
+    status, _, error = cli("train", "examples", "--encoder", "run", "-o", "run", "--overwrite")
+    assert status == 2 and "also an input" in error and everything() == before
 
 
 def test_earlier_results_among_the_examples_may_be_replaced(cli):
