@@ -163,7 +163,7 @@ def test_deleting_a_class_can_be_undone(connect, path, model):
 def test_downloads_hold_the_librarys_answers_and_the_persons(connect, model, audio):
     client = connect()
     client.post("/api/answers", json={"file": ids(client)["steam-2.wav"], "label": "=kettle"})
-    rows = list(csv.DictReader(client.get("/api/download/labels").text.splitlines()))
+    rows = list(csv.DictReader(client.get("/api/download/labels").content.decode("utf-8-sig").splitlines()))
     assert [row["label"] for row in rows[:10]] == [sound_of(row["path"]) for row in rows[:10]] and rows[-1][
         "label"
     ] == "'=kettle"

@@ -87,7 +87,7 @@ def test_from_no_model_to_exported_results(page, serve, demo, night, audio, tmp_
     page.get_by_text("Download", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Clip labels, CSV").click()
-    rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert len(rows) == 12 and all(row["label"] == sound_of(row["path"]) for row in rows if row["label"])
     assert fewsound.load(path).classes == ["bell", "bird", "siren", "steam"] and len(fewsound.load(path).examples) == 19
     assert not trouble and all(url.startswith(address) for url in asked)

@@ -76,20 +76,22 @@ def tag_text(path: Path) -> str:
         return "\n".join([*container.metadata.values(), *container.streams.audio[0].metadata.values()])
 
 
+def _wav_demuxer(wav: WavLayout) -> tuple[str, dict[str, str]]:
+    options = {"max_probe_packets": "1", "probesize": "4096"}
+    form = WavFormat.of(wav) if wav.byte_order == "big" else None
+    if form and form.coding == INTEGER and form.frame_bytes == 3 * form.channels:
+        # FFmpeg takes the samples of a RIFX file for little-endian ones, so it is given them bare.
+        layout = {"sample_rate": str(form.sample_rate), "ch_layout": f"{form.channels}C"}
+        return "s24be", options | layout | {"skip_initial_bytes": str(wav.start)}
+    return "wav", options | {"ignore_length": "0" if wav.header_is_right else "1"}
+
+
 @contextmanager
 def _opened(path: Path, wav: WavLayout | None) -> Iterator[InputContainer]:
-    options, demuxer = {"protocol_whitelist": "file"}, None
-    if wav:
-        options |= {"max_probe_packets": "1", "probesize": "4096"}
-        options["ignore_length"] = "0" if wav.header_is_right else "1"
-    if wav and wav.byte_order == "big" and (form := WavFormat.of(wav)) and form.coding == INTEGER:
-        # FFmpeg takes the samples of a RIFX file for little-endian ones, so it is given them bare.
-        demuxer = {2: "s16be", 3: "s24be", 4: "s32be"}.get(form.frame_bytes // form.channels)
-        options |= {"skip_initial_bytes": str(wav.start), "sample_rate": str(form.sample_rate)}
-        options["ch_layout"] = f"{form.channels}C"
+    demuxer, options = _wav_demuxer(wav) if wav else (None, {})
     try:
         # As a string, a name with a colon would be taken for a URL.
-        container = av.open(path, format=demuxer, container_options=options)
+        container = av.open(path, format=demuxer, container_options=options | {"protocol_whitelist": "file"})
     except av.FFmpegError as error:
         with path.open("rb") as file:
             is_mp4 = file.read(8)[4:] == b"ftyp"
@@ -114,7 +116,9 @@ def _packets(container: InputContainer, wav: WavLayout | None, damage: Damage) -
             for packet in container.demux(stream):
                 if wav and packet.pos is not None and packet.pos + packet.size > wav.end:
                     if packet.pos < wav.end:
-                        yield av.Packet(bytes(packet)[: wav.end - packet.pos])
+                        last = av.Packet(bytes(packet)[: wav.end - packet.pos])
+                        last.duration = (packet.duration or 0) * last.size // packet.size
+                        yield last
                     return
                 yield packet
             return

@@ -16,7 +16,7 @@ LONGEST_FRAME_BYTES = 1 << 13
 
 _ROUNDING_SECONDS = 0.002  # some containers count in milliseconds
 _JITTER_SECONDS = 0.05
-_SEARCHED_BYTES = 1 << 20
+_PADDING_BYTES, _SEARCHED_BYTES = 16, 1 << 20
 
 Frames = Iterator[tuple[av.AudioFrame, float]]  # each with the seconds lost before it
 
@@ -64,8 +64,9 @@ def gaps_by_bytes(decoded: Iterable[Decoded], file: BinaryIO, stated_pace: Calla
     for frame, packet, _ in decoded:
         gap = 0.0
         if packet is not None and packet.size:
-            position, data = file.tell() if size else file.seek(packet.pos or 0), bytes(packet)
-            if file.read(len(data)) != data and (lost := _pass(file, position, data)) and size:
+            position = file.tell() if size else file.seek(packet.pos or 0)
+            data = bytes(packet).lstrip(b"\0")  # the MP3 decoder passes over zeros, and reports nothing
+            if file.read(len(data)) != data and (lost := _pass(file, position, data)) > _PADDING_BYTES and size:
                 gap = lost * (stated_pace() or seconds / size)
             size += len(data)
         seconds += frame.samples / max(frame.sample_rate, 1)

@@ -1,11 +1,15 @@
 """Audio as it arrives, from a microphone or a pipe."""
 
 import queue
+import threading
+import warnings
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import av
 import numpy as np
+from av.container import InputContainer
+from av.error import UnusedOptionWarning
 
 from fewsound.audio.channels import Downmix
 from fewsound.audio.containers import channels_of
@@ -69,11 +73,20 @@ class _Pipe:
     """Hands FFmpeg whatever has arrived, without waiting to fill its buffer, and offers no seeking."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.read = getattr(file, "read1", file.read)
+        self._read = getattr(file, "read1", file.read)
+
+    def read(self, count: int) -> bytes:
+        message = f"standard input has sent nothing for {_STALLED_SECONDS} s; its last sound is judged once more comes"
+        alarm = threading.Timer(_STALLED_SECONDS, warn, [message])
+        alarm.daemon = True
+        alarm.start()
+        try:
+            return self._read(count)
+        finally:
+            alarm.cancel()
 
 
-def piped(file: BinaryIO, sample_rate: int | None = None, channel: int | None = None) -> Iterator[Audio]:
-    """Blocks from a stream in any format that needs no seeking; given `sample_rate`, raw mono 16-bit samples."""
+def _opened(file: BinaryIO, sample_rate: int | None) -> InputContainer:
     options = {
         "probesize": "4096",
         "analyzeduration": "1",
@@ -84,9 +97,19 @@ def piped(file: BinaryIO, sample_rate: int | None = None, channel: int | None = 
     if sample_rate is not None:
         check_sample_rate(sample_rate)
         options |= {"sample_rate": str(sample_rate), "ch_layout": "mono"}
+    # Only WAV uses `ignore_length`, and the format is not known until the stream is open.
+    with warnings.catch_warnings(action="ignore", category=UnusedOptionWarning):
+        return av.open(_Pipe(file), "r", "s16le" if sample_rate else None, container_options=options)
+
+
+def piped(file: BinaryIO, sample_rate: int | None = None, channel: int | None = None) -> Iterator[Audio]:
+    """Blocks from a stream in any format that needs no seeking; given `sample_rate`, raw mono 16-bit samples."""
     downmix, heard = Downmix(), False
     try:
-        with av.open(_Pipe(file), "r", "s16le" if sample_rate else None, container_options=options) as container:
+        with _opened(file, sample_rate) as container:
+            codecs = [stream.codec_context for stream in container.streams.audio[:1]]
+            if any(codec and codec.name == "pcm_f24le" for codec in codecs):  # FFmpeg's wrong guess for S24_LE
+                raise FewsoundError("standard input holds 24-bit samples in four bytes; record as S16_LE or S32_LE")
             for packet in container.demux(container.streams.audio[:1]):
                 for frame in _decoded(packet):
                     heard = True

@@ -39,7 +39,10 @@ def overview(blocks: Iterable[Audio], columns: int, hop_seconds: float = 0.004) 
             spare = np.concatenate([picture[len(picture) - odd :].repeat(step, axis=0), spare])
             picture, step = picture[: len(picture) - odd].reshape(-1, 2, _BANDS).max(axis=1), 2 * step
     assert front_end is not None
-    levels = np.log10(picture.T + 1e-12)
+    # At high rates, some low bands fall between the FFT's bins. Each shows the next that does not.
+    heard = np.flatnonzero(front_end.filters.any(axis=0))
+    shown = heard[np.searchsorted(heard, np.arange(_BANDS)).clip(max=len(heard) - 1)]
+    levels = np.log10(picture.T[shown] + 1e-12)
     floor = min(max(float(np.quantile(levels, 0.15)), levels.max() - _DEPTH), levels.max() - 2)
-    band_hz = front_end.filters.argmax(axis=0) * rate / front_end.fft_size
+    band_hz = front_end.filters.argmax(axis=0)[shown] * rate / front_end.fft_size
     return Overview(((levels - floor) / (max(levels.max(), -6) - floor)).clip(0, 1), seconds, band_hz)

@@ -23,10 +23,9 @@ _MOST_EXPANSION = 1_000
 
 
 def noted_start(wav: WavLayout) -> datetime | None:
-    guano_start = _guano(wav).get("Timestamp")
-    if isinstance(guano_start, datetime):  # one that cannot be parsed is left as text
-        with suppress(ValueError):  # an offset of over a day
-            return datetime.fromisoformat(guano_start.isoformat())
+    if b"guan" in wav.chunks:
+        with suppress(ValueError):  # the library leaves as text a time that it cannot parse, such as one in tenths
+            return datetime.fromisoformat(str(_guano(wav).get("Timestamp")))
     return audiomoth_start(wav.chunks.get(b"LIST", b"")) or _broadcast_start(wav)
 
 

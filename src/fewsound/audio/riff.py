@@ -110,7 +110,7 @@ class _Riff:
         before = self._read(max(start, end - _SAMPLED_BYTES), min(end - start, _SAMPLED_BYTES))
         if _is_text(after) and not _is_text(before):
             return 0
-        if _compressed_share(after) >= 1 and _compressed_share(before) < 0.95:
+        if _compressed_share(after) >= 1 and _compressed_share(before) < 0.98:
             return self._size - end
         return None
 

@@ -55,11 +55,11 @@ class Pcm:
 def plain_pcm(file: BinaryIO, layout: WavLayout) -> Pcm | None:
     if (form := WavFormat.of(layout)) is None:
         return None
-    stored_bits = 8 * form.frame_bytes / form.channels
-    if (sample_type := _SAMPLE_TYPES.get((form.coding, stored_bits))) is None:  # type: ignore[arg-type]
+    stored_bits, remainder = divmod(8 * form.frame_bytes, form.channels)
+    if remainder or (sample_type := _SAMPLE_TYPES.get((form.coding, stored_bits))) is None:
         return None
     dtype = _order_mark(layout) + sample_type
-    if form.bits == stored_bits:
+    if form.bits == stored_bits or (sample_type == "i2" and 8 < form.bits < 16):
         return Pcm(dtype, form.channels, form.sample_rate)
     if sample_type == "i4" and 16 <= form.bits <= 24:  # FFmpeg takes these for floats, or for packed samples
         spare = _spare_high_bits(file, layout, dtype, form.bits)

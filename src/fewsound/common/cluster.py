@@ -5,6 +5,7 @@ import os
 import pickle
 import site
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -52,12 +53,13 @@ def _private_home() -> Iterator[None]:
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
     """A program that has already connected to Ray keeps its connection."""
-    require_extra("ray", "ray", "pyarrow")
+    require_extra("ray", "ray", "grpc" if address.startswith("ray://") else "pyarrow")
     with ExitStack() as stack:
         # Ray reads the second as it is imported; it keeps a new cluster on loopback.
         local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if address == "local" else {}
         stack.enter_context(_environment({"RAY_USAGE_STATS_ENABLED": "0"} | local))
         import ray
+        import ray.util.client
 
         if not ray.is_initialized():
             options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -78,33 +80,48 @@ def cluster_map(
     """Like `map(opener(), jobs)`, in order. Ray runs a lost worker's jobs again; workers' warnings are given here."""
     if not jobs:
         return
-    with _connected(address):
-        import ray.data
-
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    with _connected(address) as ray:
         stored, run = ray.put(opener), os.urandom(8).hex()
 
-        def work(row: dict[str, bytes]) -> dict[str, bytes]:
-            return {"outcome": _work(run, lambda: ray.get(stored)(), row["job"])}
+        def work(job: bytes) -> bytes:
+            return _work(run, lambda: ray.get(stored)(), job)
 
-        dataset = ray.data.from_items(
-            [{"job": pickle.dumps(job)} for job in jobs], override_num_blocks=min(len(jobs), _MOST_TASKS)
-        )
-        dataset.context.execution_options.preserve_order = True
-        dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
+        # Ray Data runs only on a node of the cluster, which a `ray://` client is not.
+        spread = _as_tasks if ray.util.client.ray.is_connected() else _as_dataset
         try:
-            batches = dataset.map(work, num_cpus=1).iter_batches(batch_size=None, batch_format="pyarrow")
-            for outcome in track(
-                (own for batch in batches for own in batch["outcome"].to_pylist()), description, len(jobs)
-            ):
+            for outcome in track(spread(work, [pickle.dumps(job) for job in jobs]), description, len(jobs)):
                 result, warnings = pickle.loads(outcome)
                 for message in warnings:
                     warn(message)
                 if isinstance(result, FewsoundError):
                     raise FewsoundError(f"on a Ray worker: {result}")
                 yield result
-        except ray.exceptions.RayError as error:
+        except (ray.exceptions.RayError, ConnectionError) as error:
             raise FewsoundError(f"the Ray cluster failed: {str(error).strip().splitlines()[-1]}") from error
+
+
+def _as_dataset(work: Callable[[bytes], bytes], jobs: Sequence[bytes]) -> Iterator[bytes]:
+    import ray.data
+
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    dataset = ray.data.from_items([{"job": job} for job in jobs], override_num_blocks=min(len(jobs), _MOST_TASKS))
+    dataset.context.execution_options.preserve_order = True
+    dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
+    outcomes = dataset.map(lambda row: {"outcome": work(row["job"])}, num_cpus=1)
+    for batch in outcomes.iter_batches(batch_size=None, batch_format="pyarrow"):
+        yield from batch["outcome"].to_pylist()
+
+
+def _as_tasks(work: Callable[[bytes], bytes], jobs: Sequence[bytes]) -> Iterator[bytes]:
+    import ray
+
+    task, pending = ray.remote(work), deque[Any]()
+    for job in jobs:
+        pending.append(task.remote(job))
+        if len(pending) >= _MOST_TASKS:
+            yield ray.get(pending.popleft())
+    while pending:
+        yield ray.get(pending.popleft())
 
 
 def _work(run: str, opener: Callable[[], Callable[[Any], Any]], job: bytes) -> bytes:

@@ -1,6 +1,5 @@
 """Work on every core with threads: decoding, FFTs and ONNX Runtime all release the interpreter lock."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,6 +9,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
+from fewsound.common.cores import usable_cores
 from fewsound.common.errors import check_count
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", de
 
 def worker_count(workers: int | None) -> int:
     if workers is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cores()
     check_count("workers", workers, 1, MAX_WORKERS)
     return workers
 

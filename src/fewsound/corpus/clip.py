@@ -36,9 +36,14 @@ def span_name(path: str, start: float | None, end: float | None) -> str:
     return f"{path} [{start or 0:g} s to {'the end' if end is None else f'{end:g} s'}]"
 
 
+def spelt_out(name: str) -> str:
+    """Valid text, even from a folder's name that is not UTF-8. Different names stay different."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def clean_label(label: object) -> str:
     """One spelling for text that looks the same: macOS stores accents apart from their letters."""
-    text = unicodedata.normalize("NFC", str(label)).strip()
+    text = spelt_out(unicodedata.normalize("NFC", str(label)).strip())
     if not isinstance(label, str | Integral) or not text or len(text) > _LONGEST_LABEL:
         raise FewsoundError(f"a class name must be text of 1 to {_LONGEST_LABEL} characters, not {label!r:.60}")
     return OTHER if text.lower() == OTHER else text

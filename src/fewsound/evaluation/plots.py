@@ -6,6 +6,7 @@ import numpy as np
 
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import require_extra
+from fewsound.evaluation.lettering import drawable
 from fewsound.evaluation.metrics import reliability
 from fewsound.evaluation.results import Evaluation
 
@@ -15,7 +16,7 @@ from matplotlib.axes import Axes  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 
 BLUE, ORANGE, GREY = "#2f6fb0", "#e07b1a", "#8a8f98"
-_MOST_CLASSES, _MOST_POINTS, _LONGEST_NAME = 50, 600, 24
+_MOST_CLASSES, _MOST_POINTS = 50, 600
 
 
 def _figure(width: float = 5, height: float = 3.6, **labels: str) -> tuple[Figure, Axes]:
@@ -26,17 +27,12 @@ def _figure(width: float = 5, height: float = 3.6, **labels: str) -> tuple[Figur
     return figure, axes
 
 
-def _name(label: str) -> str:
-    """Short, and never read as mathematics."""
-    return (label if len(label) <= _LONGEST_NAME else label[: _LONGEST_NAME - 1] + "…").replace("$", r"\$")
-
-
 def accuracy_by_shots(evaluations: Sequence[Evaluation]) -> Figure:
     figure, axes = _figure(xlabel="examples of each class", ylabel="accuracy (%)")
-    shots = [own.shot or 0 for own in evaluations]
-    axes.errorbar(
-        shots, [own.accuracy for own in evaluations], [own.ci95 for own in evaluations], fmt="o-", color=BLUE, capsize=3
-    )
+    shots = [evaluation.shot or 0 for evaluation in evaluations]
+    accuracies = [evaluation.accuracy for evaluation in evaluations]
+    margins = [evaluation.ci95 for evaluation in evaluations]
+    axes.errorbar(shots, accuracies, margins, fmt="o-", color=BLUE, capsize=3)
     axes.set_xticks(shots)
     return figure
 
@@ -46,7 +42,7 @@ def class_accuracy(evaluation: Evaluation) -> Figure:
     shares = sorted(evaluation.class_accuracy.items(), key=lambda item: item[1])[:_MOST_CLASSES][::-1]
     figure, axes = _figure(height=max(3.6, 0.8 + 0.2 * len(shares)), xlabel="right (%)")
     bars = axes.barh(range(len(shares)), [share for _, share in shares], color=BLUE)
-    axes.set_yticks(range(len(shares)), [_name(label) for label, _ in shares])
+    axes.set_yticks(range(len(shares)), [drawable(label) for label, _ in shares])
     axes.bar_label(bars, fmt="%.0f", padding=3, fontsize=8)
     axes.set(xlim=(0, 108), ylim=(-0.6, len(shares) - 0.4))
     return figure
@@ -62,7 +58,7 @@ def confusion_matrix(evaluation: Evaluation) -> Figure:
     side = max(4.6, 2 + 0.2 * len(shown))
     figure, axes = _figure(side + 0.4, side, xlabel="answer", ylabel="truth")
     axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=10)
-    names = [_name(trials.labels[number]) for number in shown]
+    names = [drawable(trials.labels[number]) for number in shown]
     axes.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor", fontsize=8)
     axes.set_yticks(range(len(shown)), names, fontsize=8)
     for row, column in np.argwhere(shares >= 0.5):
@@ -119,8 +115,8 @@ def tsne(evaluation: Evaluation) -> Figure:
     first.set_title("vectors, by class")
     for axes, (title, values) in zip(others, panels.items(), strict=True):
         points = _flattened(values[sample], "euclidean")
-        for name, own, colour, marker in (("right", trials.right, BLUE, "o"), ("wrong", ~trials.right, ORANGE, "x")):
-            axes.scatter(*points[own[sample]].T, 12, colour, marker=marker, label=name, linewidths=0.8, alpha=0.75)
+        for name, kept, colour, marker in (("right", trials.right, BLUE, "o"), ("wrong", ~trials.right, ORANGE, "x")):
+            axes.scatter(*points[kept[sample]].T, 12, colour, marker=marker, label=name, linewidths=0.8, alpha=0.75)
         axes.set_title(title)
     others[-1].legend(frameon=False)
     for axes in (first, *others):

@@ -16,6 +16,7 @@ from fewsound import __version__
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, naming_os_errors
 from fewsound.common.files import atomic_write, check_writable
+from fewsound.corpus.clip import spelt_out
 from fewsound.model.examples import Example
 from fewsound.model.recording import Recording, flac_length
 from fewsound.model.shelf import Shelf
@@ -134,7 +135,7 @@ def unpack(file: BinaryIO, name: str) -> Contents:
             for part in ("encoder", "head")
         )
         kind, fingerprint = manifest["encoder"]["kind"], manifest["encoder"]["fingerprint"]
-        thresholds = {label: float(value) for label, value in dict(manifest["thresholds"]).items()}
+        thresholds = {spelt_out(label): float(value) for label, value in dict(manifest["thresholds"]).items()}
         return Contents(
             encoder,
             kind,
@@ -187,7 +188,7 @@ def _describe(example: Example) -> dict[str, Any]:
 def _example(entry: dict[str, Any], number: int, zipped: zipfile.ZipFile, shelf: Shelf) -> Example:
     recording = _recording(entry, number, zipped, shelf)
     start, end = (None if entry[key] is None else float(entry[key]) for key in ("start", "end"))
-    label, path = _text(entry["label"]), _text(entry["path"])
+    label, path = spelt_out(_text(entry["label"])), _text(entry["path"])
     band = entry["band"] and (float(entry["band"][0]), float(entry["band"][1]))
     return Example(label, path, start, end, entry["group"], band, float(entry["offset"]), recording)
 

@@ -25,8 +25,8 @@ def json_line(result: Prediction | Event) -> str:
 def csv_line(cells: Iterable[object]) -> str:
     text = io.StringIO()
     shown = (guard_cell(cell) if isinstance(cell, str) else cell if cell is None else f"{cell:.6f}" for cell in cells)
-    csv.writer(text, lineterminator="\n").writerow(shown)
-    return text.getvalue()
+    csv.writer(text).writerow(shown)  # it quotes only the line breaks in its terminator, by default both
+    return text.getvalue().removesuffix("\r\n") + "\n"
 
 
 def tab_line(cells: Iterable[object]) -> str:
@@ -41,7 +41,7 @@ def tab_line(cells: Iterable[object]) -> str:
 
 
 def explained(prediction: Prediction) -> list[str]:
-    return [f"{own.weight:.0%} {own.example} ({own.label})" for own in prediction.explanation or ()]
+    return [f"{part.weight:.0%} {part.example} ({part.label})" for part in prediction.explanation or ()]
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,13 @@ class PredictionCsv:
 
     @property
     def heading(self) -> str:
-        return csv_line(
-            [*_FIRST_COLUMNS, *["explanation"] * self.explain, *(f"score_{label}" for label in self.classes)]
-        )
+        explanation = ["explanation"] if self.explain else []
+        return csv_line([*_FIRST_COLUMNS, *explanation, *(f"score_{label}" for label in self.classes)])
 
     def line(self, prediction: Prediction) -> str:
-        cells = [getattr(prediction, column) for column in _FIRST_COLUMNS] + [
-            "; ".join(explained(prediction))
-        ] * self.explain
+        cells = [getattr(prediction, column) for column in _FIRST_COLUMNS]
+        if self.explain:
+            cells.append("; ".join(explained(prediction)))
         return csv_line([*cells, *map(prediction.scores.get, self.classes)])
 
 

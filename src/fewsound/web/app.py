@@ -1,9 +1,10 @@
 """The application: the calls for other programs, the page's own calls, and the page."""
 
+import json
 import mimetypes
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Query, Request, UploadFile
 from fastapi.responses import JSONResponse
@@ -40,17 +41,24 @@ class Health(BaseModel):
     classes: list[str]
 
 
+class _EscapedJson(JSONResponse):
+    """A file's name need not be valid text, which UTF-8 cannot hold and JSON's escapes can."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
 def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
-    app = FastAPI(title="fewsound", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="fewsound", version=__version__, docs_url=None, redoc_url=None, default_response_class=_EscapedJson
+    )
     app.add_middleware(Guard, token=token)
 
     @app.exception_handler(FewsoundError)
     @app.exception_handler(LookupError)
     def refuse(_: Request, error: Exception) -> JSONResponse:
-        return JSONResponse(
-            {"detail": str(error).encode(errors="replace").decode()}, 422 if isinstance(error, FewsoundError) else 404
-        )
+        return _EscapedJson({"detail": str(error)}, 422 if isinstance(error, FewsoundError) else 404)
 
     for routes in (_labelling_routes(workspace.store), editing_routes(workspace), browsing_routes(workspace)):
         app.include_router(routes, prefix="/api")

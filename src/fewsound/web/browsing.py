@@ -1,5 +1,6 @@
 """The calls that the page reads from."""
 
+import codecs
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Annotated, Any, Literal
@@ -80,7 +81,7 @@ def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of
 
     @routes.get("/examples")
     def examples(label: str) -> list[Json]:
-        return [describe_example(own) for own in store.examples if own.label == label]
+        return [describe_example(example) for example in store.examples if example.label == label]
 
     @routes.get("/examples/{id}/{medium}", response_class=Response)
     def example_medium(id: str, medium: Medium, range: Range = None) -> Response:
@@ -99,7 +100,7 @@ def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of
         format: Literal["csv", "jsonl", "raven", "audacity"] = "csv", file: str | None = None
     ) -> Response:
         """The events of one file, or of every recording."""
-        chosen = [library.file(file)] if file else [library.file(own.id) for own in library.files if own.is_long]
+        chosen = [library.file(file)] if file else [library.file(each.id) for each in library.files if each.is_long]
         if format == "audacity" and len(chosen) > 1:
             raise FewsoundError("Audacity labels belong to one recording; open it, and download them there")
         text = EventText(format, workspace.require_view().model.bands(), library.channel)
@@ -120,6 +121,8 @@ def _event_lines(workspace: Workspace, files: list[File], text: EventText) -> It
 
 def _attachment(name: str, lines: Iterator[str]) -> Response:
     def chunks() -> Iterator[bytes]:
+        if name.endswith(".csv"):
+            yield codecs.BOM_UTF8  # without it, Excel reads the system's old code page
         for batch in batched(lines, 500):
             yield "".join(batch).encode(errors="backslashreplace")
 
