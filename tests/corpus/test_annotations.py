@@ -62,7 +62,6 @@ def test_dcase_tables_and_their_folders(folder):
 
 def test_crowsetta_reads_what_we_read_and_what_we_write(night, tmp_path, cli):
     formats = pytest.importorskip("crowsetta").formats
-    write_wav(tmp_path / "night.wav", tone(0.1))
     for name in ("raven", "audacity"):
         assert (
             cli(
@@ -83,6 +82,7 @@ def test_crowsetta_reads_what_we_read_and_what_we_write(night, tmp_path, cli):
     assert len(ours) > 10 and [(c.label, c.start, c.band) for c in ours] == [
         (b.label, b.onset, (b.low_freq, b.high_freq)) for b in boxes
     ]
+    write_wav(tmp_path / "night.wav", tone(0.1))  # Audacity names no recording, so one must lie beside its labels
     segments = formats.seq.AudSeq.from_file(tmp_path / "night.audacity.txt").to_seq(round_times=False).segments
     assert [(c.label, c.start, c.end) for c in read_corpus(tmp_path / "night.audacity.txt")] == [
         (s.label, s.onset_s, s.offset_s) for s in segments

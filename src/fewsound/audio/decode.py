@@ -2,14 +2,37 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from fewsound.audio.channels import Downmix
 from fewsound.audio.damage import Damage
-from fewsound.audio.inspection import inspect_file
+from fewsound.audio.inspection import Inspection, inspect_file
 from fewsound.audio.recorders import time_expansion
 from fewsound.audio.samples import HIGHEST_RATE, LOWEST_RATE, Audio, silence_invalid, to_float
 from fewsound.audio.wav import pcm_blocks
 from fewsound.common.errors import FewsoundError, warn
+
+
+class Form(NamedTuple):
+    channels: int
+    sample_rate: int
+
+
+def form_of(path: Path) -> Form:
+    """As the file begins."""
+    for stored, rate in _stored_blocks(path, inspect_file(path), Damage(), 0.0):
+        return Form(len(stored), rate)
+    raise FewsoundError(f"{path}: it holds no samples that can be decoded")
+
+
+def _stored_blocks(path: Path, inspection: Inspection, damage: Damage, seek: float) -> Iterator[tuple[np.ndarray, int]]:
+    if inspection.wav and inspection.pcm:
+        return pcm_blocks(path, inspection.wav, inspection.pcm, seek)
+    from fewsound.audio.containers import container_blocks
+
+    return container_blocks(path, inspection.wav, damage, seek)
 
 
 def decode_file(path: Path, channel: int | None = None, seek: float = 0.0) -> Iterator[Audio]:
@@ -19,13 +42,7 @@ def decode_file(path: Path, channel: int | None = None, seek: float = 0.0) -> It
     damage = Damage(inspection.cut_short, unread_bytes=wav.unread_bytes if wav else 0)
     if wav and (expansion := time_expansion(wav)) > 1:
         warn(f"{path}: is time-expanded, and is heard {expansion} times slower than life; it matches only its like")
-    if wav and inspection.pcm:
-        blocks = pcm_blocks(path, wav, inspection.pcm, seek)
-    else:
-        from fewsound.audio.containers import container_blocks
-
-        blocks = container_blocks(path, wav, damage, seek)
-    for stored, rate in blocks:
+    for stored, rate in _stored_blocks(path, inspection, damage, seek):
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise FewsoundError(f"{path}: its rate, {rate} Hz, is not from {LOWEST_RATE} to {HIGHEST_RATE:,} Hz")
         if channel is not None and channel > len(stored):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from fewsound.cli import options
+from fewsound.cli.annotating import AnnotationFolder, names_a_folder
 from fewsound.cli.console import counted, exit_status, pad, printable, say, width_of
 from fewsound.cli.enrolling import open_model
 from fewsound.cli.results import Results, audio_files, check_not_part_of, check_output, open_results
@@ -54,19 +55,25 @@ def detect(
 
     Args:
         format: By default a table or, with `-o`, what the file's name suggests; `.txt` gives a Raven table.
+            With `raven` or `audacity`, `-o` may be a folder, which gets a file for each recording.
         clips: Cut the events out into this folder, sorted by class, ready to become examples.
         plot: Draw the events over the spectrogram, in this PNG, PDF or SVG file.
     """
     from fewsound.audio import NameTimes
+    from fewsound.model.channels import searched_channel
     from fewsound.model.cutting import cut_events
     from fewsound.model.events import Event
 
     sources, thresholds = _recordings(audio, clips), options.thresholds(threshold)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
     _check_apart(output, plot, clips)
-    check_output(output, overwrite, [model, encoder, *sources], resumable=True)
+    folder = _annotation_folder(output, format, sources)
+    if folder:
+        folder.check(overwrite, [model, encoder])
+    single_file = None if folder else output
+    check_output(single_file, overwrite, [model, encoder, *sources], resumable=True)
     check_output(plot, overwrite, [model, encoder, *sources])
-    _check_extras(format, plot, len(sources))
+    _check_plot(plot, len(sources))
     NameTimes(time_pattern, time_zone)  # refuses a bad one before the model is opened
     opened = open_model(model, encoder, kind, None, channel, workers, column=column)
     check_not_part_of(opened, output, plot)
@@ -77,8 +84,8 @@ def detect(
         "setting": [thresholds, channel, clips and str(clips.resolve()), time_pattern, time_zone],
         "--plot": bool(plot),
     }
-    with open_results(output, run, sources, overwrite) as results:
-        writer, kept = _EventWriter(results, format, opened, channel), []
+    with open_results(single_file, run, sources, overwrite) as results:
+        writer, kept = _EventWriter(results, format, opened, channel, folder), []
         for item in opened.search(
             results.remaining(sources),
             threshold=thresholds,
@@ -96,7 +103,7 @@ def detect(
             if item.error:
                 say(f"error: {item.error}", "red")
             if clips and kept:
-                cut_events(item.source, kept, clips, channel)
+                cut_events(item.source, kept, clips, searched_channel(item.source, channel, opened.marked_channel))
             writer.end_file(item.source, item.seconds, bool(item.error), kept if plot else ())
             kept = []
         if plot:
@@ -137,11 +144,18 @@ def _draw(plot: Path, done: Iterable[dict[str, Any]], classes: Sequence[str], ch
         write_timeline(plot, events, classes, channel)
 
 
-def _check_extras(format: Format, plot: Path | None, files: int) -> None:
-    if format == "audacity" and files > 1:
+def _annotation_folder(output: Path | None, format: Format, sources: Sequence[Path]) -> AnnotationFolder | None:
+    if output and names_a_folder(output, format, len(sources)):
+        return AnnotationFolder(output, format, sources)
+    if format == "audacity" and len(sources) > 1:
         raise FewsoundError(
-            f"Audacity labels belong to one recording, and there are {files}; use --format raven or csv"
+            f"Audacity labels belong to one recording, and there are {len(sources)}; "
+            "give -o a folder, or use --format raven or csv"
         )
+    return None
+
+
+def _check_plot(plot: Path | None, files: int) -> None:
     if plot:
         require_extra("report", "matplotlib")
         from fewsound.evaluation.timeline import check_timeline
@@ -150,18 +164,29 @@ def _check_extras(format: Format, plot: Path | None, files: int) -> None:
 
 
 class _EventWriter:
-    def __init__(self, results: Results, format: Format, model: "Model", channel: int | None) -> None:
+    def __init__(
+        self,
+        results: Results,
+        format: Format,
+        model: "Model",
+        channel: int | None,
+        folder: AnnotationFolder | None = None,
+    ) -> None:
         from fewsound.model.formats import EventText
 
-        self._results, self._text = results, EventText(format, model.bands(), channel)
+        self._results, self._text = results, EventText(format, model.bands(), channel, model.marked_channel)
+        self._folder, self._held = folder, list["Event"]()
         self._width = width_of([*model.classes, "label"])
         last = results.done[-1] if results.done else {}
         self.count, self._seconds = last.get("events", 0), last.get("seconds", 0.0)
         table = f"{'start':>10}  {'end':>10}  {pad('label', self._width)}  confidence  path\n"
-        results.write("" if results.done else table if format == "table" else self._text.heading)
+        results.write("" if results.done or folder else table if format == "table" else self._text.heading)
 
     def write(self, event: "Event") -> None:
         self.count += 1
+        if self._folder:
+            self._held.append(event)
+            return
         if self._text.format != "table":
             self._results.write(self._text.line(event, self.count, self._seconds))
             return
@@ -170,6 +195,10 @@ class _EventWriter:
         self._results.write(f"{event.start:10.2f}  {event.end:10.2f}  {label}  {event.confidence:10.2f}  {where}\n")
 
     def end_file(self, source: Path, seconds: float, failed: bool, plotted: Sequence["Event"]) -> None:
+        if self._folder and not failed:
+            lines = (self._text.line(event, number, 0.0) for number, event in enumerate(self._held, 1))
+            self._folder.write(source, [self._text.heading, *lines])
+        self._held = []
         self._seconds += seconds
         self._results.commit(
             source, failed=failed, events=self.count, seconds=self._seconds, plotted=list(map(asdict, plotted))

@@ -117,8 +117,8 @@ def enrolled(model: "Model", chose_kind: bool) -> str:
     return (
         f"Enrolled {counted(len(model.examples), 'example')} of {counted(len(model.classes), 'class')} "
         f"with {model.encoder.name}{kind}."
-        + f" They lie above its band, so audio is slowed {model.encoder.slowdown} times."
-        * (model.encoder.slowdown > 1)
+        + f" They lie above its band, so audio is slowed {model.encoder.slowdown} times." * (model.encoder.slowdown > 1)
+        + f" All are marked on channel {model.marked_channel}, which `detect` will search." * bool(model.marked_channel)
     )
 
 

@@ -21,6 +21,7 @@ from fewsound.encoders import EncoderLike
 from fewsound.evaluation.matching import Counts, count
 from fewsound.heads.rejection import Threshold, threshold_map, threshold_of
 from fewsound.model import Model, enroll
+from fewsound.model.channels import common_channel
 from fewsound.model.events import Event, search_sources
 
 _DCASE_QUERY = "Q"
@@ -88,7 +89,9 @@ def evaluate_detection(
             label: threshold_of(label, given, job.model.thresholds) for job in batch for label in job.model.classes
         }
         (detector,), events = merged_detectors(job.model for job in batch), list[Event]()
-        for item in search_sources(detector, batch[0].sources, limits.__getitem__, channel, worker_count(workers)):
+        marked_on = common_channel(example for job in batch for example in job.model.examples)
+        sources, threads = batch[0].sources, worker_count(workers)
+        for item in search_sources(detector, sources, limits.__getitem__, channel, threads, marked_channel=marked_on):
             if isinstance(item, Event):
                 events.append(item)
                 continue

@@ -176,7 +176,8 @@ def _audio_name(example: int, part: int) -> str:
 
 def _describe(example: Example) -> dict[str, Any]:
     recording = example.recording
-    fields = {name: getattr(example, name) for name in ("label", "path", "start", "end", "group", "band", "offset")}
+    names = "label", "path", "start", "end", "group", "band", "channel", "offset"
+    fields = {name: getattr(example, name) for name in names}
     return fields | {
         "sample_rate": recording.sample_rate,
         "samples": recording.samples,
@@ -190,7 +191,8 @@ def _example(entry: dict[str, Any], number: int, zipped: zipfile.ZipFile, shelf:
     start, end = (None if entry[key] is None else float(entry[key]) for key in ("start", "end"))
     label, path = spelt_out(_text(entry["label"])), _text(entry["path"])
     band = entry["band"] and (float(entry["band"][0]), float(entry["band"][1]))
-    return Example(label, path, start, end, entry["group"], band, float(entry["offset"]), recording)
+    channel = max(1, int(entry["channel"])) if entry.get("channel") else None
+    return Example(label, path, start, end, entry["group"], band, float(entry["offset"]), recording, channel)
 
 
 def _recording(entry: dict[str, Any], number: int, zipped: zipfile.ZipFile, shelf: Shelf) -> Recording:

@@ -11,6 +11,7 @@ from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map
 from fewsound.common.progress import note, track
 from fewsound.detection import Detector, Found
+from fewsound.model.channels import searched_channel
 
 _SHORT_FILE_BYTES = 2 << 20
 
@@ -60,6 +61,7 @@ def search_sources(
     channel: int | None,
     workers: int,
     name_times: NameTimes | None = None,
+    marked_channel: int | None = None,
 ) -> Iterator[Event | Searched]:
     """Short files are spread over the cores whole; a long one is spread chunk by chunk, and its events stream out."""
 
@@ -76,7 +78,8 @@ def search_sources(
 
         try:
             clock = recording_clock(source, name_times) if isinstance(source, Path) else None
-            for found in detector.search(counted(stream_audio(source, None, channel)), threshold_of, threads):
+            blocks = stream_audio(source, None, searched_channel(source, channel, marked_channel))
+            for found in detector.search(counted(blocks), threshold_of, threads):
                 yield Event.of(found, path, clock)
         except FewsoundError as error:
             yield Searched(source, seconds, str(error))

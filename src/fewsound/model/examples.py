@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from fewsound.audio import Audio, source_name
+from fewsound.audio.decode import form_of
 from fewsound.audio.spans import SpanReader
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
@@ -36,6 +38,7 @@ class Example:
     band: tuple[float, float] | None
     offset: float
     recording: Recording
+    channel: int | None = None  # the one that a table marked it on, where its file has several
 
     @property
     def name(self) -> str:
@@ -102,13 +105,23 @@ def gather_examples(
     `vector`, for a single clip that has one already, spares embedding it again.
     """
     check_room(len(clips))
-    shelf, context = Shelf(), _contexts(clips)
+    shelf, context, form = Shelf(), _contexts(clips), cache(form_of)
 
     def gather(clip: Clip, blocks: Iterator[Audio]) -> tuple[Example, Floats]:
         offset = max(0.0, (clip.start or 0) - context[clip][0])
         recording = Recording.store(blocks, shelf)
+        is_one_of_several = clip.channel and isinstance(clip.source, Path) and form(clip.source).channels > 1
+        marked_on = clip.channel if is_one_of_several and channel is None else None
         example = Example(
-            clip.label, source_name(clip.source), clip.start, clip.end, clip.group, clip.band, offset, recording
+            clip.label,
+            source_name(clip.source),
+            clip.start,
+            clip.end,
+            clip.group,
+            clip.band,
+            offset,
+            recording,
+            marked_on,
         )
         if example.seconds <= 0:
             raise FewsoundError(f"{clip.name}: starts after the end of the audio ({offset + recording.seconds:.2f} s)")

@@ -3,11 +3,15 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
+from fewsound.audio.decode import form_of
+from fewsound.common.errors import FewsoundError
 from fewsound.corpus.sheets import guard_cell
+from fewsound.model.channels import searched_channel
 from fewsound.model.events import Event
 from fewsound.model.prediction import Prediction
 
@@ -68,12 +72,24 @@ class EventText:
     format: str
     bands: Mapping[str, tuple[float, float]]
     channel: int | None = None
+    marked_channel: int | None = None
+    _files: dict[str, tuple[int, float]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def heading(self) -> str:
         return {"csv": csv_line(item.name for item in fields(Event)), "raven": tab_line(_RAVEN_HEADINGS)}.get(
             self.format, ""
         )
+
+    def _channel_and_highest_hz(self, name: str) -> tuple[int, float]:
+        """A box lies on the channel that was searched, and within the band that its recording holds."""
+        if name not in self._files:
+            try:
+                channel = searched_channel(Path(name), self.channel, self.marked_channel)
+                self._files[name] = channel or 1, form_of(Path(name)).sample_rate / 2
+            except FewsoundError:  # it has gone since it was searched, which costs its events nothing
+                self._files[name] = self.channel or self.marked_channel or 1, math.inf
+        return self._files[name]
 
     def line(self, event: Event, number: int, earlier_seconds: float) -> str:
         """Raven numbers its rows, and counts time through all the files that it opens together."""
@@ -83,14 +99,17 @@ class EventText:
             return tab_line([event.start, event.end, event.label])
         if self.format == "raven":
             path, times = Path(event.path or ""), (earlier_seconds + event.start, earlier_seconds + event.end)
+            channel, highest = self._channel_and_highest_hz(event.path or "")
+            low, high = self.bands[event.label]
             place = guard_cell(path.name), path.absolute(), event.start
             return tab_line(
                 [
                     number,
                     "Spectrogram 1",
-                    self.channel or 1,
+                    channel,
                     *times,
-                    *self.bands[event.label],
+                    low if low < highest else 0.0,
+                    min(high, highest),
                     *place,
                     guard_cell(event.label),
                     event.confidence,

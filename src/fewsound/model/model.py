@@ -30,6 +30,7 @@ from fewsound.heads import Head
 from fewsound.heads.confidence import HYBRID_WEIGHT, check_hybrid_weight
 from fewsound.heads.rejection import EVERY_CLASS, Threshold, threshold_map, threshold_of
 from fewsound.model import archive
+from fewsound.model.channels import common_channel
 from fewsound.model.classifier import Asking, Classifier
 from fewsound.model.events import Event, Searched, search_sources
 from fewsound.model.examples import Example, check_room, gather_examples
@@ -118,6 +119,11 @@ class Model:
     @property
     def kind(self) -> str | None:
         return self.encoder.kind
+
+    @property
+    def marked_channel(self) -> int | None:
+        """The channel that all the examples were marked on, if any. `detect` searches it unless given another."""
+        return common_channel(self.examples)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -218,7 +224,13 @@ class Model:
             times = {"time_pattern": time_pattern, "time_zone": time_zone}
             return spread_model(self, "search", sources, ray, threshold=threshold, channel=channel, **times)
         return search_sources(
-            self.detector(), sources, self._threshold_of(threshold), channel, worker_count(workers), name_times
+            self.detector(),
+            sources,
+            self._threshold_of(threshold),
+            channel,
+            worker_count(workers),
+            name_times,
+            self.marked_channel,
         )
 
     def listen(
@@ -267,7 +279,8 @@ class Model:
         """Changes with anything that could change an answer."""
         head = self.head.trained.record["files"] if self.head.trained else self.head.name
         examples = [
-            (own.label, own.start, own.end, own.band, own.offset, own.recording.samples) for own in self.examples
+            (own.label, own.start, own.end, own.band, own.offset, own.channel, own.recording.samples)
+            for own in self.examples
         ]
         settings = repr((__version__, self.encoder.fingerprint, head, examples, sorted(self.thresholds.items())))
         arrays = (own.tobytes() for own in (self.vectors, self.unlabelled) if own is not None)

@@ -103,7 +103,8 @@ def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of
         chosen = [library.file(file)] if file else [library.file(each.id) for each in library.files if each.is_long]
         if format == "audacity" and len(chosen) > 1:
             raise FewsoundError("Audacity labels belong to one recording; open it, and download them there")
-        text = EventText(format, workspace.require_view().model.bands(), library.channel)
+        model = workspace.require_view().model
+        text = EventText(format, model.bands(), library.channel, model.marked_channel)
         name = {"raven": "events.selections.txt", "audacity": "labels.txt"}.get(format, f"events.{format}")
         return _attachment(name, _event_lines(workspace, chosen, text))
 
