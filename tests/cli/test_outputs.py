@@ -9,7 +9,6 @@ import pytest
 
 import fewsound
 from fewsound.common.resuming import Growing
-from fewsound.corpus.columns import Table
 
 
 @pytest.fixture(scope="module")
@@ -80,11 +79,14 @@ def test_two_outputs_cannot_share_a_name(options, cli):
     assert status == 2 and "both" in error and everything() == before
 
 
-def test_a_table_that_only_named_columns_explain_is_an_input_too():
+@pytest.mark.parametrize(
+    "command", ["enroll marked -o", "predict marked north -o", "detect marked north -o", "evaluate marked --report"]
+)
+def test_a_table_that_only_named_columns_explain_is_an_input_too(command, cli):
     Path("marked/a.txt").write_text("Von\tBis\tWas\n0.1\t0.4\tbell\n")
-    marks = Table("marked", start="Von", end="Bis", label="Was")
-    with pytest.raises(fewsound.FewsoundError, match="also an input"):
-        fewsound.evaluate(marks, report="marked/a.txt", overwrite=True)
+    columns = "--column start=Von --column end=Bis --column label=Was --encoder builtin --overwrite"
+    status, _, error = cli(*command.split(), "marked/a.txt", *columns.split())
+    assert status == 2 and "also an input" in error
 
 
 def test_training_does_not_replace_the_encoder_that_it_builds_on(cli):

@@ -68,11 +68,12 @@ def detect(
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
     _check_apart(output, plot, clips)
     folder = _annotation_folder(output, format, sources)
+    enrolled_from = [options.table(model, column), encoder]
     if folder:
-        folder.check(overwrite, [model, encoder])
+        folder.check(overwrite, enrolled_from)
     single_file = None if folder else output
-    check_output(single_file, overwrite, [model, encoder, *sources], resumable=True)
-    check_output(plot, overwrite, [model, encoder, *sources])
+    check_output(single_file, overwrite, [*enrolled_from, *sources], resumable=True)
+    check_output(plot, overwrite, [*enrolled_from, *sources])
     _check_plot(plot, len(sources))
     NameTimes(time_pattern, time_zone)  # refuses a bad one before the model is opened
     opened = open_model(model, encoder, kind, None, channel, workers, column=column)

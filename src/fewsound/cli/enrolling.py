@@ -46,7 +46,7 @@ def enroll(
         slowdown: Hear audio this many times slower; by default it is set where the examples are ultrasonic.
         split: Use only a table's rows of this split.
     """
-    check_output(output, overwrite, [examples, encoder, head, *(unlabeled or ())])
+    check_output(output, overwrite, [options.table(examples, column), encoder, head, *(unlabeled or ())])
     model = fewsound.enroll(
         _read_examples(examples, column, split, show),
         **options.given(

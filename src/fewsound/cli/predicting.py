@@ -46,7 +46,9 @@ def predict(
         explain: Show the examples that each answer leaned on.
     """
     sources, thresholds = audio_files(audio), options.thresholds(threshold)
-    check_output(output, overwrite, [model, encoder, head, *(unlabeled or ()), *sources], resumable=True)
+    check_output(
+        output, overwrite, [options.table(model, column), encoder, head, *(unlabeled or ()), *sources], resumable=True
+    )
     opened = open_model(model, encoder, kind, head, channel, workers, unlabeled, column)
     check_not_part_of(opened, output)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
