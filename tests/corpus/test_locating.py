@@ -49,7 +49,19 @@ def test_a_path_that_exists_wins_over_a_mere_namesake(put):
 def test_results_name_their_files_from_where_the_command_ran(put, monkeypatch, table):
     night = put("work/audio/night.wav")
     monkeypatch.chdir(night.parents[1])
-    assert sources(put(table, "path,start,end,label\naudio/night.wav,1,2,owl")) == [night]
+    results = put(table, "path,start,end,label,confidence\naudio/night.wav,1,2,owl,0.9")
+    assert sources(results) == [night]
+    with pytest.warns(FewsoundWarning, match="not in its own folder"):
+        assert sources(put(f"{table}.typed", "path,label\naudio/night.wav,owl")) == [night]
+    namesake = put(results.parent / "audio/night.wav", "another night")
+    with pytest.warns(FewsoundWarning, match="two recordings of one name differ"):
+        assert sources(results) == [namesake]
+
+
+@pytest.mark.parametrize("table", ["marks.tsv", "metadata/marks.tsv"])
+def test_bare_names_are_found_in_the_projects_audio_folder(put, table):
+    night = put("Audio/night.wav")
+    assert sources(put(table, "filename\tonset\toffset\tevent_label\nnight.wav\t1\t2\towl")) == [night]
 
 
 def test_all_of_a_tables_paths_start_from_one_folder(put):

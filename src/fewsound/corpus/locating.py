@@ -14,6 +14,7 @@ from fewsound.corpus.columns import Row
 from fewsound.corpus.labels import fold
 
 _LEVELS_ABOVE = 3  # how far above a table its project's folder may lie
+_AUDIO_FOLDERS = ("audio", "recordings", "sounds", "wav", "wavs")
 _NAMES_ITS_RECORDING = re.compile(r"\.(Table\.\d|BirdNET\.)", re.IGNORECASE)
 
 
@@ -48,9 +49,13 @@ def _parts(written: str) -> tuple[str, ...]:
 
 
 class FileFinder:
-    """Finds the files that one table names. `sample` holds the paths of its first rows, as written."""
+    """Finds the files that one table names. `sample` holds the paths of its first rows, as written.
 
-    def __init__(self, table: Path, sample: Collection[str]) -> None:
+    A table that `is_results` was written by a program, whose paths start from wherever it was run.
+    """
+
+    def __init__(self, table: Path, sample: Collection[str], is_results: bool) -> None:
+        self._is_results = is_results
         self._table, self._folder, self._sample = table, table.parent, dict.fromkeys(filter(None, sample))
         self._above = list(self._folder.resolve().parents[:_LEVELS_ABOVE])
         self._name_counts = Counter(fold(PureWindowsPath(written).name) for written in self._sample)
@@ -75,18 +80,31 @@ class FileFinder:
 
     @cached_property
     def _base(self) -> Path:
-        """One folder for all relative paths: the table's or, as for our own results, where a command was run."""
+        """One folder for all relative paths: the table's or, failing that, the one near it that holds them all."""
         relative = [written for written in self._sample if not PureWindowsPath(written).root and written[0] != "~"]
-        if any(self._below(self._folder, written) for written in relative):
+        if not relative:
             return self._folder
-        others = {folder.resolve(): folder for folder in (*self._above, Path())}.values()
+        if any(self._below(self._folder, written) for written in relative):
+            self._tell_of_working_folder(relative[0])
+            return self._folder
+        for_audio = [
+            self._below(folder, name) for folder in (self._folder, *self._above[:1]) for name in _AUDIO_FOLDERS
+        ]
+        others = {folder.resolve(): folder for folder in (*filter(None, for_audio), *self._above, Path())}.values()
         fitting = [folder for folder in others if all(self._below(folder, written) for written in relative)]
-        if len(fitting) > 1 and relative:
+        if len(fitting) > 1:
             raise FewsoundError(
                 f"{self._table}: cannot tell which files it means, since both {fitting[0].resolve()} and "
                 f"{fitting[1].resolve()} hold {relative[0]}; put the table in the folder that its paths start from"
             )
-        return fitting[0] if fitting and relative else self._folder
+        if fitting and not self._is_results and fitting[0] not in for_audio:
+            warn(f"{self._table}: its files are not in its own folder, so took those in {fitting[0].resolve()}")
+        return fitting[0] if fitting else self._folder
+
+    def _tell_of_working_folder(self, written: str) -> None:
+        used, other = self._below(self._folder, written), self._below(Path(), written)
+        if self._is_results and used and other and _differ(used, other):
+            warn(f"{self._table}: two recordings of one name differ; used {used}, which lies by the table, not {other}")
 
     def _below(self, folder: Path, written: str) -> Path | None:
         """Even if typed on a system that ignores letter case, or separates folders the other way."""
@@ -129,7 +147,7 @@ class FileFinder:
         return best
 
     def _settle_rivals(self, row: Row, best: Path, found: list[Path]) -> Path:
-        rivals = [path for path in found[1:] if path.is_file() and best.is_file() and not _same_content(best, path)]
+        rivals = [path for path in found[1:] if _differ(best, path)]
         if not rivals:
             return best
         beside = [path for path in rivals if path.parent == self._folder and _is_named_after(self._table, path.stem)]
@@ -139,8 +157,9 @@ class FileFinder:
         return used
 
 
-def _same_content(first: Path, second: Path) -> bool:
-    return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
+def _differ(first: Path, second: Path) -> bool:
+    are_two_files = first.is_file() and second.is_file() and not first.samefile(second)
+    return are_two_files and not filecmp.cmp(first, second, shallow=False)
 
 
 def _list_folded(folder: Path) -> dict[str, list[str]]:

@@ -28,7 +28,7 @@ _FEWEST_CYCLES = 5  # and so was one whose highest frequency swings fewer times 
 
 def open_table(path: Path, text: str, given: Mapping[str, str]) -> "TableReader | None":
     sheet = find_sheet(path, text, partial(header_score, given=given))
-    return sheet and TableReader(sheet, given)
+    return TableReader(sheet, given) if sheet else None
 
 
 def no_header_error(path: Path, text: str) -> FewsoundError:
@@ -97,7 +97,8 @@ class TableReader:
 
     @cached_property
     def _finder(self) -> FileFinder:
-        return FileFinder(self._path, [_written_path(row) for row in self._sample if not self._why_no_example(row)])
+        written = [_written_path(row) for row in self._sample if not self._why_no_example(row)]
+        return FileFinder(self._path, written, self._is_detectors)
 
     @cached_property
     def _recording(self) -> Path:
