@@ -13,9 +13,9 @@ import fewsound
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
 
-# One cluster serves all three calls. The first worker to be given 040.wav kills itself.
+# One cluster serves every call, the last through Ray Client. The first worker to be given 040.wav kills itself.
 SCRIPT = """
-import os, signal, sys
+import os, signal, socket, subprocess, sys
 from fewsound.cli import main
 from fewsound.common import cluster
 from fewsound.model import spreading
@@ -39,6 +39,13 @@ with cluster._connected("local") as ray:
     print(main(["predict", "m.fewsound", "many", "gone.wav", "--format", "jsonl", "--ray", "local"]), end=" ")
     print(main(["detect", "m.fewsound", sys.argv[1], "many/000.wav", "-o", "events.jsonl", "--ray", "local"]), end=" ")
     print(main(["embed", "many", "-o", "vectors.npz", "--encoder", "builtin", "--ray", "local"]))
+
+    from ray.util.client.server import server
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    serving = server.serve("127.0.0.1", port)
+    client = ["predict", "m.fewsound", "many", "gone.wav", "-o", "client.jsonl", "--ray", f"ray://127.0.0.1:{port}"]
+    subprocess.run([sys.executable, "-m", "fewsound", *client], stdout=sys.stderr)
 """
 
 
@@ -60,6 +67,7 @@ def test_a_cluster_gives_the_rows_of_one_process_even_when_a_worker_dies(
         done.stdout.splitlines()[:-1]
         == cli("predict", "m.fewsound", "many", "gone.wav", "--format", "jsonl")[1].splitlines()
     )
+    assert (tmp_path / "client.jsonl").read_text().splitlines() == done.stdout.splitlines()[:-1]
     events = [fewsound.Event(**json.loads(line)) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     assert events == model.detect([night / "night.wav", "many/000.wav"])
     np.testing.assert_array_equal(np.load("vectors.npz")["vectors"], fewsound.embed("many", "builtin").vectors)

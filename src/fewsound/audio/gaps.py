@@ -64,10 +64,12 @@ def gaps_by_bytes(decoded: Iterable[Decoded], file: BinaryIO, stated_pace: Calla
     for frame, packet, _ in decoded:
         gap = 0.0
         if packet is not None and packet.size:
-            position = file.tell() if size else file.seek(packet.pos or 0)
+            if not size:
+                file.seek(packet.pos or 0)
             data = bytes(packet).lstrip(b"\0")  # the MP3 decoder passes over zeros, and reports nothing
-            if file.read(len(data)) != data and (lost := _pass(file, position, data)) > _PADDING_BYTES and size:
-                gap = lost * (stated_pace() or seconds / size)
+            if (found := file.read(len(data))) != data:
+                lost = _pass(file, file.tell() - len(found), data)
+                gap = lost * (stated_pace() or seconds / size) if size and lost > _PADDING_BYTES else 0.0
             size += len(data)
         seconds += frame.samples / max(frame.sample_rate, 1)
         yield frame, gap

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewsound.audio.riff import WavLayout, wav_layout
-from fewsound.audio.wav import Pcm, plain_pcm
+from fewsound.audio.wav import Pcm, WavFormat, plain_pcm
 from fewsound.common.errors import FewsoundError, naming_os_errors
 
 # Playlists make FFmpeg open other files or addresses.
@@ -38,6 +38,8 @@ def inspect_file(path: Path) -> Inspection:
                 file.seek(max(0, status.st_size - _LONGEST_OGG_PAGE))
                 return Inspection(cut_short=_last_ogg_page_is_cut(file.read()))
             wav = wav_layout(file, status.st_size)
+            if wav and wav.byte_order == "big" and WavFormat.of(wav) is None:  # FFmpeg would read it as noise
+                raise FewsoundError(f"{path}: is a big-endian (RIFX) WAV of an unusual kind; convert it first")
             return Inspection(wav, plain_pcm(file, wav), wav.cut_short) if wav else Inspection()
 
 

@@ -103,9 +103,9 @@ class _Riff:
         if self._size - end < 8:
             return 0
         after = self._read(end, _SAMPLED_BYTES)
-        if b"WAVE" in after[8:13]:  # files joined end to end
+        if b"WAVE" in after[8:13] or b"data" in after[:5]:  # recordings joined end to end
             return self._size - end
-        if self._tags_start_at(end) or self._is_filler(end):
+        if self._tags_start_at(end, may_be_cut=True) or self._is_filler(end):
             return 0
         before = self._read(max(start, end - _SAMPLED_BYTES), min(end - start, _SAMPLED_BYTES))
         if _is_text(after) and not _is_text(before):
@@ -114,13 +114,13 @@ class _Riff:
             return self._size - end
         return None
 
-    def _tags_start_at(self, position: int) -> bool:
+    def _tags_start_at(self, position: int, may_be_cut: bool = False) -> bool:
         """Samples can look like one chunk, but not like chunks that end where the file does, or says it does."""
         for chunk in self._chunks(position):
             if 0 <= self._size - chunk.end < 8 or abs(chunk.end - self._stated_size) <= 1:
                 return True
             if chunk.end > self._size:
-                is_cut_tag = self._stated_size > self._size and _TAG_CHUNK.match(chunk.name) is not None
+                is_cut_tag = may_be_cut and _TAG_CHUNK.match(chunk.name) is not None
                 return is_cut_tag or self._is_bare_tag(position)
             position = chunk.end
         return self._is_bare_tag(position)
