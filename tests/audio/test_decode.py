@@ -85,6 +85,20 @@ def test_no_channel_is_cancelled_or_dropped(tmp_path, signs):
     assert np.abs(load_audio(tmp_path / "a.wav").samples).max() == pytest.approx(0.5 * np.abs(signs).mean(), rel=1e-3)
 
 
+def test_spaced_microphones_cancel_no_call(tmp_path, rng):
+    call, quiet = tone(0.4, 2000, level=0.1), np.zeros(9600)
+    near, far = np.tile(np.r_[call, quiet], 4), np.tile(np.r_[call, quiet, -call, quiet], 2)
+    (tmp_path / "a.wav").write_bytes(float_wav(np.array([near, far]) + rng.normal(0, 0.003, (2, 64_000))))
+    heard = load_audio(tmp_path / "a.wav").samples.reshape(4, -1)[:, 400:6000]
+    np.testing.assert_allclose(heard, np.tile(call[400:6000], (4, 1)), atol=0.015)
+
+
+def test_unrelated_channels_are_plainly_averaged(tmp_path, rng):
+    channels = np.array([tone(4, 11), tone(4, 17)]) + rng.normal(0, 0.01, (2, 64_000))  # rumble and hiss
+    (tmp_path / "a.wav").write_bytes(float_wav(channels))
+    np.testing.assert_allclose(load_audio(tmp_path / "a.wav").samples, channels.mean(axis=0), atol=1e-6)
+
+
 def test_one_channel_can_be_picked(tmp_path):
     (tmp_path / "a.wav").write_bytes(float_wav([tone(hz=300), tone(hz=900)]))
     np.testing.assert_array_equal(load_audio(tmp_path / "a.wav", channel=2).samples, tone(hz=900))

@@ -52,7 +52,7 @@ def decode_file(path: Path, channel: int | None = None, seek: float = 0.0) -> It
             channels, invalid = silence_invalid(channels)
             damage.invalid_samples += invalid
         seconds += channels.shape[1] / rate
-        yield Audio(downmix(channels), rate)
+        yield Audio(downmix(channels, rate), rate)
     if not seconds:
         raise FewsoundError(f"{path}: {'its audio cannot be decoded' if damage.bad_packets else 'it holds no samples'}")
     damage.report(str(path), seconds)

@@ -25,7 +25,7 @@ def _mono(channels: np.ndarray, rate: int, channel: int | None, downmix: Downmix
     if channel is not None and channel > len(channels):
         raise FewsoundError(f"the stream has no channel {channel}, only {len(channels)}")
     chosen = channels if channel is None else channels[channel - 1 : channel]
-    return Audio(downmix(silence_invalid(to_float(chosen))[0]), rate)
+    return Audio(downmix(silence_invalid(to_float(chosen))[0], rate), rate)
 
 
 def microphone(
