@@ -1,7 +1,7 @@
-"""Refit the shipped projections: `python scripts/fit_projections.py CORPORA [ENCODER ...]`.
+"""Refit the shipped projections: `python scripts/fit_projections.py CORPORA [ENCODER.KIND ...]`.
 
-CORPORA holds `esc50`, `librispeech-speakers` and `arabic-speech-commands`, each with a `manifest.csv`.
-Only CC0 and CC-BY clips of train and validation classes are read.
+CORPORA holds the open corpora, each with a `manifest.csv`. Only CC0 and CC-BY clips of train and validation classes
+are read.
 """
 
 import argparse
@@ -9,140 +9,103 @@ from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
+from material import Source, cropped
 from notes import synthetic_notes
-from open_audio import Sounds, open_sounds
+from open_audio import open_sounds
 from safetensors.numpy import save
 
-from fewsound import Audio, show_progress
-from fewsound.audio import SAMPLE_RATE
-from fewsound.audio.augment import add_noise, rerecord
-from fewsound.audio.sounding import hop_powers, sounding_pieces
+from fewsound import show_progress
+from fewsound.audio.augment import rerecord
 from fewsound.common.arrays import Floats, Ints
 from fewsound.common.files import atomic_write
-from fewsound.common.parallel import ordered_map, worker_count
-from fewsound.common.progress import track
-from fewsound.encoders import KINDS, SHIPPED
-from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.base import FRAME_RATE, CosineScale
-from fewsound.encoders.pooling import merge
-from fewsound.encoders.projected import WEIGHTS
-from fewsound.encoders.projection import Projection
+from fewsound.encoders import KINDS
+from fewsound.encoders.base import CosineScale
+from fewsound.encoders.parts import WEIGHTS, Part, open_part, part_names
+from fewsound.encoders.projection import Projection, leading_directions
+from fewsound.encoders.whisper_weights import REVISIONS
 from fewsound.heads.fitting import fit_scale
 from fewsound.training.features import Features
 from fewsound.training.frozen import CROSS_FOLDS, cross_fitted, deal_folds
 
 # These settings were chosen by cross-validation over the train and validation classes.
-SHRINKAGE = {"sounds": 2.5, "voices": 1.0, "words": 1.5}
+SHRINKAGE = {"sounds": 5.0, "voices": 1.0, "words": 1.5}
 GROUP_WEIGHTS = {
-    "sounds": {
-        "mean": 0.7,
-        "change": 0.7,
-        "mel mean": 0.55,
-        "mel spread": 0.55,
-        "ripples": 0.75,
-        "strongest": 0.8,
-        "trends": 0.35,
-    },
-    "voices": {"mel mean": 1.5, "mel spread": 1.5, "shape": 1.5, "products": 0.7},
+    "sounds": {"mean": 0.7, "spread": 0.7},
+    "voices": {"spectrum": 1.5, "shape": 1.5, "covariance": 0.7},
     "words": {},
 }
-RERECORDED_ONE_IN = 3
-INSTRUMENTS, NOTES_EACH = 100, 8
-LIKENESS_CLIPS = 300
-FRAME_CLIPS, FRAME_RANK, FRAME_EMPHASIS = 1500, 48, 0.39
-# The larger models are fitted on fewer speech segments, to keep this script within minutes.
-SPEECH_ONE_IN = {"whisper-base": 2, "whisper-small": 3}
+RANK = 32
+FRAME_CLIPS = {"builtin": 600, "whisper-tiny": 300, "whisper-base": 120, "whisper-small": 80}
+FRAME_DIMENSIONS = {"sounds": 64, "words": 128}
+# The larger models are fitted on fewer clips, to keep this script within minutes.
+ONE_IN = {"whisper-tiny": 9, "whisper-base": 9, "whisper-small": 11}
 
 
-def features_of(backbone: Backbone, kind: str, sounds: list[Floats], *, rerecorded: bool = False) -> Floats:
-    def one(number: int) -> Floats:
-        samples = rerecord(sounds[number], np.random.default_rng(number)) if rerecorded else sounds[number]
-        return backbone.features(merge(map(backbone.summarise, sounding_pieces([Audio(samples)]))), kind)
-
-    return np.stack(list(track(ordered_map(one, range(len(sounds)), worker_count(None)), kind, len(sounds))))
-
-
-def fit_frames(backbone: Backbone, kind: str, sounds: list[Floats], labels: Ints) -> Projection:
-    """For detection, which pools windows of `frames` and mostly hears them over noise."""
-
-    def one(number: int) -> Floats:
-        samples, rng = sounds[number % len(sounds)], np.random.default_rng(number)
-        samples = samples if number < len(sounds) else add_noise(rerecord(samples, rng), rng, rng.uniform(5, 25))
-        frames, powers = backbone.frames(samples), hop_powers(samples, SAMPLE_RATE // FRAME_RATE)
-        weights = (powers / powers.max()) ** FRAME_EMPHASIS
-        return backbone.span_features(frames[: len(powers)], weights, np.array([0]), np.array([len(powers)]))[0]
-
-    features = np.stack(list(ordered_map(one, range(2 * len(sounds)), worker_count(None))))
-    return Projection.standardising(features, SHRINKAGE[kind]).refitted(features, np.tile(labels, 2), FRAME_RANK)
+def sources_of(corpora: Path, encoder: str, kind: str) -> list[Source]:
+    """The first is the kind's corpus as it stands."""
+    clean = Source(kind, open_sounds(corpora, kind)).one_in(ONE_IN.get(encoder, 1))
+    sources = [clean, clean.one_in(3).changed(rerecord)]
+    if kind == "sounds" and encoder == "builtin":
+        sources += [clean.one_in(3, 1).changed(cropped), Source("notes", synthetic_notes(60, 8, seed=0))]
+    return sources
 
 
-def fit_kind(name: str, kind: str, sounds: Sounds) -> dict[str, np.ndarray]:
-    every = SPEECH_ONE_IN.get(name, 1) if kind == "voices" else 1
-    backbone, clips, samples = Backbone(name, [kind]), sounds.clips[::every], sounds.samples[::every]
-    groups = backbone.groups(backbone.summarise(samples[0]), kind)
-    weights = np.concatenate(
-        [np.full(len(values), GROUP_WEIGHTS[kind].get(key.partition(":")[2], 1.0)) for key, values in groups.items()]
+def cross_validated_scale(projection: Projection, features: Floats, labels: Ints, clean: Source) -> CosineScale:
+    """On the clean clips, which come first. Classes of other sources take part in every fit."""
+    folds, judged = np.full(len(labels), CROSS_FOLDS), np.isin(labels, labels[: len(clean)])
+    folds[judged] = deal_folds(labels[judged])
+    vectors = cross_fitted(projection, features, labels, folds)
+    held_out = Features(clean.sounds.clips, np.arange(len(clean))[:, None], vectors, folds[: len(clean)])
+    return CosineScale(*np.mean([astuple(fit_scale(fold.clips, fold.clean())) for fold in held_out.by_fold()], axis=0))
+
+
+def fit_vectors(parts: list[Part], kind: str, sources: list[Source]) -> dict[str, np.ndarray]:
+    groups = [group for part in parts for group in part.group_sizes.items()]
+    weights = np.concatenate([np.full(size, GROUP_WEIGHTS[kind].get(name, 1.0)) for name, size in groups])
+    features = np.concatenate([source.features(parts) for source in sources])
+    labels = np.unique([label for source in sources for label in source.labels], return_inverse=True)[1]
+    projection = Projection.standardising(features, SHRINKAGE[kind], weights).refitted(features, labels, RANK)
+    scale = cross_validated_scale(projection, features, labels, sources[0])
+    classes = " ".join(sorted(set(sources[0].labels)))
+    return projection.tensors() | {
+        "cosines": np.array(astuple(scale), np.float32),
+        "classes": np.frombuffer(classes.encode(), np.uint8),
+    }
+
+
+def fit_frames(part: Part, kind: str, corpora: Path) -> dict[str, np.ndarray]:
+    """Standardises the frames, and keeps their leading components. Words' are standardised on read speech."""
+    corpus = "voices" if kind == "words" else kind
+    source = Source(corpus, open_sounds(corpora, corpus))
+    frames = np.concatenate(
+        [frames for _, frames in source.one_in(len(source) // FRAME_CLIPS[part.name.partition(".")[0]]).heard(part)]
     )
-    clean = features_of(backbone, kind, samples)
-    changed = features_of(backbone, kind, samples[::RERECORDED_ONE_IN], rerecorded=True)
-    names, labels = np.unique([clip.label for clip in clips], return_inverse=True)
-    features, all_labels = np.concatenate([clean, changed]), np.concatenate([labels, labels[::RERECORDED_ONE_IN]])
-    standardised_on = len(features)
-    if kind == "sounds":
-        notes = synthetic_notes(INSTRUMENTS, NOTES_EACH, seed=0)
-        features = np.concatenate([features, features_of(backbone, kind, notes.samples)])
-        all_labels = np.concatenate([all_labels, len(names) + np.arange(INSTRUMENTS).repeat(NOTES_EACH)])
-        standardised_on += len(notes.samples) // 5  # more would pull the centre away from everyday sounds
-    projection = Projection.standardising(features[:standardised_on], SHRINKAGE[kind], weights).refitted(
-        features, all_labels
-    )
-    folds = np.full(len(features), CROSS_FOLDS)  # the notes take part in every fit
-    folds[all_labels < len(names)] = deal_folds(all_labels[all_labels < len(names)])
-    vectors = cross_fitted(projection, features, all_labels, folds)
-    real = Features(clips, np.arange(len(clips))[:, None], vectors, folds[: len(clips)])
-    scale = np.mean([astuple(fit_scale(own.clips, own.clean())) for own in real.by_fold()], axis=0)
-    print(name, kind, CosineScale(*scale.round(3).tolist()), flush=True)
-    classes = np.frombuffer(" ".join(names).encode(), np.uint8)
-    step = -(-len(samples) // FRAME_CLIPS)
-    for_frames = fit_frames(backbone, kind, samples[::step], labels[::step])
-    return (
-        projection.tensors(kind)
-        | for_frames.tensors(f"{kind}.frames")
-        | {
-            f"{kind}.cosines": scale.astype(np.float32),
-            f"{kind}.classes": classes,
-        }
-    )
+    mean, deviation = frames.mean(axis=0), frames.std(axis=0)
+    deviation += 0.1 * deviation.mean()  # some channels are nearly always silent
+    directions = leading_directions((frames - mean) / deviation, FRAME_DIMENSIONS[kind])[1]
+    matrix = np.ascontiguousarray(directions.T / deviation[:, None], np.float16)
+    return {"frames.matrix": matrix, "frames.offset": -mean @ matrix.astype(np.float32)}
 
 
-def fit_likeness(name: str, projection: Projection, sounds: dict[str, Sounds]) -> dict[str, Floats]:
-    """Ridge regression from the `sounds` features to which corpus a clip came from."""
-    rng = np.random.default_rng(0)
-    chosen = [own.samples[row] for own in sounds.values() for row in rng.permutation(len(own.samples))[:LIKENESS_CLIPS]]
-    chosen[: LIKENESS_CLIPS // 5] = synthetic_notes(LIKENESS_CLIPS // 5, 1, seed=0).samples
-    # Half the sounds are cut as short as words, so that shortness is not taken for speech.
-    for row in range(0, LIKENESS_CLIPS, 2):
-        loudest = int(np.abs(chosen[row]).argmax())
-        chosen[row] = chosen[row][max(0, loudest - rng.integers(400, 8000)) : loudest + rng.integers(800, 12_000)]
-    features = projection.standardise(features_of(Backbone(name, ["sounds"]), "sounds", chosen, rerecorded=True))
-    targets = np.eye(len(KINDS), dtype=np.float32).repeat(LIKENESS_CLIPS, axis=0)
-    centred = features - features.mean(axis=0)
-    weight = centred.T @ np.linalg.solve(centred @ centred.T + np.eye(len(centred)), targets - targets.mean(axis=0))
-    bias = targets.mean(axis=0) - features.mean(axis=0) @ weight
-    return {"likeness.weight": weight.astype(np.float32), "likeness.bias": bias.astype(np.float32)}
+def fit(name: str, corpora: Path) -> None:
+    encoder, kind = name.split(".")
+    parts = [open_part(part, "cpu") for part in part_names(encoder, kind)]
+    tensors = fit_vectors(parts, kind, sources_of(corpora, encoder, kind))
+    if kind in FRAME_DIMENSIONS:
+        tensors |= fit_frames(parts[-1], kind, corpora)
+    print(name, len(tensors["mean"]), CosineScale(*tensors["cosines"].astype(float).round(3).tolist()), flush=True)
+    with atomic_write(WEIGHTS / f"{name}.safetensors") as file:
+        file.write(save(tensors))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("encoders", nargs="*", default=SHIPPED)
+    every = [f"{encoder}.{kind}" for encoder in ("builtin", *REVISIONS) for kind in KINDS]
+    parser.add_argument("names", nargs="*", default=every)
     arguments = parser.parse_args()
-    sounds = {kind: open_sounds(arguments.corpora, kind) for kind in KINDS}
-    for name in arguments.encoders:
-        tensors = {key: value for kind in KINDS for key, value in fit_kind(name, kind, sounds[kind]).items()}
-        tensors |= fit_likeness(name, Projection.from_tensors(tensors, "sounds"), sounds)
-        with atomic_write(WEIGHTS / f"{name}.safetensors") as file:
-            file.write(save(tensors))
+    for name in arguments.names:
+        fit(name, arguments.corpora)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """The audio that shipped weights may be fitted on: CC0 and CC-BY clips of train and validation classes."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from fewsound.audio import SAMPLE_RATE
 from fewsound.common.arrays import Floats
+from fewsound.common.errors import silencing_warnings
 from fewsound.common.files import cache_folder
 from fewsound.corpus import Clip, read_corpus
 from fewsound.training.features import Extractor, compute_features
@@ -25,7 +26,7 @@ class Sounds:
 def open_clips(folder: Path) -> list[Clip]:
     with (folder / "manifest.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    # Only ESC-50 has a licence per clip; the other two corpora are CC BY as a whole.
+    # Only ESC-50 has a licence per clip; the other corpora are open as a whole.
     allowed = {folder / row["path"] for row in rows if row.get("source_licence", "CC-BY") in OPEN_LICENCES}
     return [clip for clip in read_corpus(folder) if clip.split in ("train", "validation") and clip.source in allowed]
 
@@ -43,3 +44,10 @@ def load_sounds(clips: list[Clip], seconds: float) -> Sounds:
 def open_sounds(corpora: Path, kind: str) -> Sounds:
     folder, seconds = CORPORA[kind]
     return load_sounds(open_clips(corpora / folder), seconds)
+
+
+def first_segments(folder: Path, seconds: float = 5.0) -> Sounds:
+    """The start of each open clip of a corpus."""
+    clips = open_clips(folder)
+    with silencing_warnings():  # many are shorter
+        return load_sounds([replace(clip, start=0, end=seconds) for clip in clips], seconds)

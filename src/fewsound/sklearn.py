@@ -37,11 +37,13 @@ def _embedded(encoder: Encoder, X: Iterable[Any], channel: int | None) -> Floats
     return encoder.embed(sources, channel=channel)
 
 
-def _settled(encoder: Encoder, vectors: Floats, labels: Any) -> tuple[Encoder, Floats]:
+def _settled(encoder: Encoder, X: Iterable[Any], labels: Any, channel: int | None) -> tuple[Encoder, Floats]:
+    vectors = _embedded(encoder, X, channel)
     if not isinstance(encoder, AllKinds):
         return encoder, vectors
     kind = choose_kind(encoder, vectors, np.unique(labels, return_inverse=True)[1])
-    return encoder.only(kind), encoder.part(vectors, kind)
+    settled = encoder.only(kind)
+    return settled, encoder.part(vectors, kind) if encoder.gives_vectors_of(kind) else _embedded(settled, X, channel)
 
 
 class AudioEmbedder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -59,7 +61,7 @@ class AudioEmbedder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         encoder = load_encoder(self.encoder, self.kind) if y is None else open_encoder(self.encoder, self.kind)
-        encoder, vectors = _settled(encoder, _embedded(encoder, X, self.channel), y)
+        encoder, vectors = _settled(encoder, X, y, self.channel)
         self.kind_ = encoder.kind
         return vectors
 
@@ -79,7 +81,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         if _is_audio(X):
             encoder, _ = open_pair(self.encoder, self.kind, self.head)
-            encoder, vectors = _settled(encoder, _embedded(encoder, X, self.channel), y)
+            encoder, vectors = _settled(encoder, X, y, self.channel)
             vectors, y = validate_data(self, vectors, y)
             self.encoder_, self.scale_ = (encoder.name, encoder.kind), scale_for(encoder, vectors, y)
         else:

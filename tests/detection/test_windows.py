@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from fewsound.detection.frames import BANDS, Frames, _above_floor
 from fewsound.detection.windows import Scene
-from fewsound.encoders.backbone import Backbone
 
 SPANS = st.lists(st.tuples(st.integers(0, 60), st.integers(1, 40)), min_size=1, max_size=8)
 
@@ -30,16 +29,6 @@ def test_the_sounding_part_by_hand():
     assert np.ravel(scene.sounding(start, end)).tolist() == [1, 9]
     assert np.ravel(scene.sounding(start, end, pause=2)).tolist() == [5, 9]
     assert np.ravel(scene.sounding(start, end, pause=2, slack=5)).tolist() == [5, 11]
-
-
-def test_running_totals_equal_plain_pooling(rng):
-    frames, weights = rng.normal(1, 1, (1500, 6)).astype(np.float32), np.exp(rng.uniform(0, 4, 1500), dtype=np.float32)
-    starts, ends = np.array([0, 700, 1480]), np.array([1500, 720, 1500])
-    pooled = Backbone("builtin", ["words"]).span_features(frames, weights, starts, ends)
-    for own, span in zip(pooled, map(slice, starts, ends), strict=True):
-        mean = np.average(frames[span], axis=0, weights=weights[span])
-        deviation = np.average((frames[span] - mean) ** 2, axis=0, weights=weights[span]) ** 0.5
-        np.testing.assert_allclose(own, np.r_[mean, np.log(deviation + 0.02)], atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,11 @@
 import numpy as np
 import pytest
 from helpers import tone, write_coded
-from scipy.linalg import logm
 
 from fewsound import Audio, FewsoundError, load_audio, load_encoder
+from fewsound.audio.sound import Sound
 from fewsound.audio.synthetic import SOUNDS, take
-from fewsound.common.graphs import Graph
-from fewsound.common.runtime import Network
 from fewsound.encoders import KINDS, open_encoder
-from fewsound.encoders.graphs import modulation
-from fewsound.encoders.graphs.parts import Levels, drawn, mean_and_spread, moments
-from fewsound.encoders.pooling import Average
-from fewsound.encoders.projected import OneKind
 from fewsound.encoders.projection import Projection
 
 
@@ -68,58 +62,30 @@ def test_silence_has_no_direction_but_a_faint_sound_does(rng):
     assert load_encoder("builtin").embed(Audio(tone(level=3e-4))).any()
 
 
+@pytest.mark.parametrize("kind", ["sounds", "words"])
+@pytest.mark.parametrize("frames", [1, 2, 5, 33, 1001, 2998])
+def test_there_is_a_unit_frame_for_every_40_ms(encoder_name, kind, frames, rng):
+    encoder = load_encoder(encoder_name, kind)
+    heard = encoder.hear(Sound.of(rng.standard_normal(160 * frames, np.float32))).frames
+    assert heard.shape == (-(-frames // 4), encoder.frame_dimensions) and encoder.frame_dimensions <= 128
+    np.testing.assert_allclose(np.linalg.norm(heard, axis=1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["sounds", "words"])
+def test_frames_keep_their_time_in_a_long_sound(encoder_name, kind, rng):
+    encoder, bird = load_encoder(encoder_name, kind), take("bird", rng).samples[:12_800]
+    samples = rng.normal(0, 1e-3, 25 * 16_000).astype(np.float32)
+    samples[320_000:332_800] += bird
+    alone, within = (encoder.hear(Sound.of(part)).frames for part in (bird, samples))
+    matches = [(alone * within[start : start + 20]).sum() for start in range(600)]
+    assert abs(np.argmax(matches) - 500) <= 1
+
+
 def test_unknown_names_list_the_known():
-    with pytest.raises(FewsoundError, match=r"whisper-tiny.*builtin"):
+    with pytest.raises(FewsoundError, match=r"builtin.*whisper-tiny"):
         load_encoder("wisper")
     with pytest.raises(FewsoundError, match="sounds, voices, words"):
         load_encoder("builtin", "birds")
-
-
-def run(build, **inputs):
-    graph = Graph()
-    outputs = build(*(graph.input(name) for name in inputs))
-    network = Network(graph.serialise({str(number): value for number, value in enumerate(outputs)}))
-    return network(**{name: np.asarray(array, np.float32) for name, array in inputs.items()})
-
-
-def pooled(mel, frames):
-    levels = Levels.of(mel, 8)
-    own = moments(frames, levels.weights("sounds"))
-    return *own.values(), levels.log_weight("sounds"), mean_and_spread(*own.values(), "voices")["spread"]
-
-
-def test_pooling_by_hand():
-    # Frames 4 decades apart weigh e⁰ and e⁻³.
-    mean, _, _, spread = run(pooled, mel=[[1, 1], [1e-4, 1e-4]], frames=[[2], [0]])
-    loud = 1 / (1 + np.exp(-3))
-    np.testing.assert_allclose([mean.item(), spread.item()], [2 * loud, 2 * np.sqrt(loud * (1 - loud))], rtol=1e-4)
-
-
-def test_drawing_frames_by_hand():
-    # The steps fall at 1/8, 3/8, 5/8 and 7/8 of the cumulative weight.
-    rows, shares = run(lambda weights: drawn(weights, 4), weights=[[0.1, 0.6, 0.1, 0.2]])
-    assert rows.tolist() == [1, 3] and shares.tolist() == [[0.75, 0.25]]
-
-
-def test_pooling_in_pieces_equals_pooling_at_once(rng):
-    mel, frames = 10 ** rng.uniform(-5, 0, (50, 4)), rng.normal(size=(50, 3))
-
-    def average(part):
-        mean, _, log_weight, _ = run(pooled, mel=mel[part], frames=frames[part])
-        return Average(mean, float(log_weight))
-
-    np.testing.assert_allclose(
-        (average(slice(13)) + average(slice(13, 50))).values, average(slice(50)).values, atol=1e-5
-    )
-
-
-@pytest.mark.parametrize("largest", [0.02, 1, 300])
-def test_the_matrix_logarithm_equals_scipys(largest, rng):
-    basis = np.linalg.qr(rng.normal(size=(32, 32)))[0]
-    matrix = basis * np.geomspace(0.01, largest, 32) @ basis.T
-    np.testing.assert_allclose(
-        run(lambda own: [modulation.log_matrix(own, 32)], matrix=matrix)[0], logm(matrix), atol=0.01
-    )
 
 
 def test_projection_equals_full_whitening(rng):
@@ -136,27 +102,6 @@ def test_projection_equals_full_whitening(rng):
     np.testing.assert_allclose(
         Projection.standardising(features, 0.5).refitted(features, labels)(features), expected, atol=1e-4
     )
-
-
-@pytest.mark.parametrize("frames", [1, 2, 7, 70])
-def test_separable_filters_equal_two_dimensional_ones(frames, rng):
-    levels = rng.normal(size=(frames, 64))
-    padded = np.pad(levels, ((modulation.REACH,) * 2, (0, 0)), mode="reflect")
-    kernels = np.einsum("rt,bsp->rsptb", modulation.time_filters(), modulation.frequency_filters())
-    (fast,) = run(lambda own: [modulation.ripples(own, own.graph.op("Range", 0, -(-frames // 4), 1))], levels=levels)
-    for step in {0, len(fast) // 2, (frames - 1) // modulation.STRIDE}:
-        patch = padded[step * modulation.STRIDE :][: 2 * modulation.REACH + 1]
-        np.testing.assert_allclose(
-            fast[step], np.abs((kernels * patch).sum(axis=(-2, -1))).reshape(-1, 2).mean(axis=1), atol=1e-5
-        )
-
-
-def test_a_damaged_stored_graph_is_made_again(tmp_path, monkeypatch, takes):
-    monkeypatch.setenv("FEWSOUND_CACHE", str(tmp_path))
-    expected = OneKind("builtin", "words", "cpu").embed(takes)
-    for stored in tmp_path.glob("graphs/*"):
-        stored.write_bytes(stored.read_bytes()[:-9] + b"123456789")
-    np.testing.assert_array_equal(OneKind("builtin", "words", "cpu").embed(takes), expected)
 
 
 def test_cuda_without_a_gpu_names_the_swap(cli, demo, tmp_path, monkeypatch):

@@ -1,9 +1,9 @@
 """A clip to a vector."""
 
 from fewsound.encoders.base import Encoder
-from fewsound.encoders.catalogue import DEFAULT_ENCODER, SHIPPED, EncoderLike, load_encoder, open_encoder
+from fewsound.encoders.catalogue import SHIPPED, EncoderLike, load_encoder, open_encoder
 from fewsound.encoders.embedding import Embeddings, embed
-from fewsound.encoders.projected import KINDS, AllKinds
+from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS, AllKinds
 
 __all__ = [
     "DEFAULT_ENCODER",

@@ -24,6 +24,7 @@ from fewsound.encoders.pooling import Summary, merge
 T = TypeVar("T")
 R = TypeVar("R")
 
+FRAME_STRIDE = 4  # frames of a spectrogram to a row of `Hearing.frames`
 FRAME_RATE = 50
 _TILE_FRAMES = 25
 _MOST_AT_ONCE = 8
@@ -94,9 +95,9 @@ class Encoder(ABC):
         """What a model file must carry for the encoder to be opened again."""
         return self.trained.files if self.trained else {}
 
-    @abstractmethod
     def summarise(self, samples: Floats) -> Summary:
         """Statistics of up to 30 s of sound, which can be averaged with those of other pieces."""
+        return self.hear(Sound.of(samples, self.sample_rate)).summary
 
     def hear(self, sound: Sound) -> Hearing:
         """Of 10 ms to 30 s of sound, at any level."""
@@ -105,6 +106,10 @@ class Encoder(ABC):
     @abstractmethod
     def finish(self, summary: Summary) -> Floats:
         """A clip's averaged statistics to its vector."""
+
+    def variants(self, sound: Sound) -> list[Sound]:
+        """Changed forms of an example, whose vectors, averaged with its own, stand better for its class."""
+        return []
 
     def __repr__(self) -> str:
         return f"Encoder({self.name!r}, kind={self.kind!r}, dimensions={self.dimensions})"

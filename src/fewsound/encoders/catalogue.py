@@ -9,12 +9,11 @@ from fewsound.common.files import PathLike, as_path
 from fewsound.common.runtime import current_device
 from fewsound.common.trained import Trained, naming_damage
 from fewsound.encoders.base import Encoder
-from fewsound.encoders.projected import KINDS, AllKinds, one_kind
+from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS, AllKinds, one_kind
 from fewsound.encoders.trained import AdaptedEncoder, NetworkEncoder
 from fewsound.encoders.whisper_weights import REVISIONS
 
-DEFAULT_ENCODER = "whisper-tiny"
-SHIPPED = (*REVISIONS, "builtin")
+SHIPPED = (DEFAULT_ENCODER, "builtin", *REVISIONS)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 EncoderLike = PathLike | Encoder | Trained
 

@@ -1,66 +1,80 @@
-"""The shipped encoders: a backbone's statistics through the projection fitted for a kind."""
+"""The shipped encoders: their parts' features through the projection fitted for a kind."""
 
 import hashlib
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load
 
-from fewsound.common.arrays import Floats, Ints
-from fewsound.encoders.backbone import Backbone
-from fewsound.encoders.base import CosineScale, Encoder
-from fewsound.encoders.pooling import Summary
+from fewsound.audio.sound import Sound
+from fewsound.common.arrays import Floats, sigmoid, unit
+from fewsound.encoders.base import FRAME_STRIDE, CosineScale, Encoder, Hearing
+from fewsound.encoders.parts import WEIGHTS, open_part, part_names
+from fewsound.encoders.pooling import Summary, merge
 from fewsound.encoders.projection import Projection
 
 KINDS = ("sounds", "voices", "words")
-WEIGHTS = Path(__file__).with_name("weights")
+DEFAULT_ENCODER = "default"
+DEFAULT_FOR_KIND = {"sounds": "builtin", "voices": "whisper-tiny", "words": "whisper-tiny"}
 # Raise this with any change to the code that moves a vector, so that saved models and caches are rebuilt.
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
+WINDOW_FRAMES = 1000  # attention costs the square of this
+_WINDOW_STEP = 8  # windows begin on a row of every part's frames
 
 
-@cache
-def _shipped(name: str) -> tuple[dict[str, Floats], str]:
-    data = (WEIGHTS / f"{name}.safetensors").read_bytes()
-    return load(data), hashlib.sha256(data).hexdigest()[:16]
+def windows_of(magnitudes: Floats) -> list[Floats]:
+    """The fewest, about equally long."""
+    count = -(-len(magnitudes) // WINDOW_FRAMES)
+    length = -(-len(magnitudes) // (count * _WINDOW_STEP)) * _WINDOW_STEP
+    return [magnitudes[start : start + length] for start in range(0, len(magnitudes), length)]
 
 
-class _Shipped(Encoder):
-    def __init__(self, name: str, kind: str, kinds: Sequence[str], device: str) -> None:
+class OneKind(Encoder):
+    kind: str
+
+    def __init__(self, name: str, kind: str, device: str) -> None:
         self.name, self.kind, self._device = name, kind, device
-        self._backbone = Backbone(name, kinds, device)
-        self._tensors, digest = _shipped(name)
-        self._projections = {kind: Projection.from_tensors(self._tensors, kind) for kind in kinds}
-        self.fitted_classes = frozenset(
-            c for own in kinds for c in self._tensors[f"{own}.classes"].tobytes().decode().split()
-        )
+        self.parts = [open_part(part, device) for part in part_names(name, kind)]
+        stored = (WEIGHTS / f"{name}.{kind}.safetensors").read_bytes()
+        self.tensors = load(stored)
+        self.projection = Projection.from_tensors(self.tensors)
+        self.dimensions = len(self.projection.mean)
+        self.scale = CosineScale(*self.tensors["cosines"].tolist())
+        self.fitted_classes = frozenset(self.tensors["classes"].tobytes().decode().split())
+        self.frame_projection = None
+        if "frames.matrix" in self.tensors:
+            self.frame_projection = self.tensors["frames.matrix"].astype(np.float32), self.tensors["frames.offset"]
+            self.frame_dimensions = len(self.frame_projection[1])
+        digest = hashlib.sha256(stored + repr([part.identity for part in self.parts]).encode()).hexdigest()[:16]
         self.fingerprint = f"{name}/{kind}/{FEATURE_VERSION}/{digest}"
 
-    def summarise(self, samples: Floats) -> Summary:
-        return self._backbone.summarise(samples)
+    def hear(self, sound: Sound) -> Hearing:
+        heard = [self._hear_window(window) for window in windows_of(sound.magnitudes)]
+        if len(heard) == 1:
+            return heard[0]
+        summary, frames = merge(window.summary for window in heard), [window.frames for window in heard]
+        assert summary is not None
+        return Hearing(summary, np.concatenate(frames) if self.frame_projection else None)  # type: ignore[arg-type]
 
+    def _hear_window(self, magnitudes: Floats) -> Hearing:
+        summary, frames = Summary(), None
+        for part in self.parts:
+            summary[part.name], frames = part.hear(magnitudes)
+        if frames is None or self.frame_projection is None:
+            return Hearing(summary, None)
+        matrix, offset = self.frame_projection
+        rows = -(-len(magnitudes) // FRAME_STRIDE)
+        return Hearing(summary, unit(frames @ matrix + offset).repeat(-(-rows // len(frames)), axis=0)[:rows])
 
-class OneKind(_Shipped):
-    def __init__(self, name: str, kind: str, device: str) -> None:
-        super().__init__(name, kind, [kind], device)
-        self._kind = kind
-        self.dimensions = len(self._projections[kind].mean)
-        self.projection = self._projections[kind]
-        self._frames_projection = Projection.from_tensors(self._tensors, f"{kind}.frames")
-        self.scale = CosineScale(*self._tensors[f"{kind}.cosines"].tolist())
-
-    def frames(self, samples: Floats) -> Floats:
-        return self._backbone.frames(samples)
-
-    def pool_frames(self, frames: Floats, weights: Floats, starts: Ints, ends: Ints) -> Floats:
-        return self._frames_projection(self._backbone.span_features(frames, weights, starts, ends))
-
-    def unprojected(self) -> Encoder:
-        return _Unprojected(self.name, self._kind, self._device)
+    def features(self, summary: Summary) -> Floats:
+        return np.concatenate([summary[part.name].values for part in self.parts])
 
     def finish(self, summary: Summary) -> Floats:
-        return self._projections[self._kind](self._backbone.features(summary, self._kind))
+        return self.projection(self.features(summary))
+
+    def unprojected(self) -> Encoder:
+        return _Unprojected(self.name, self.kind, self._device)
 
 
 class _Unprojected(OneKind):
@@ -69,33 +83,73 @@ class _Unprojected(OneKind):
         self.fingerprint += "/unprojected"
 
     def finish(self, summary: Summary) -> Floats:
-        return self._backbone.features(summary, self._kind)
+        return self.features(summary)
 
 
-class AllKinds(_Shipped):
-    """Stands in until the kind is chosen. It gives each kind's vector, and how much a clip sounds like each."""
+_one_kind = cache(OneKind)
+
+
+def one_kind(name: str, kind: str, device: str) -> OneKind:
+    return _one_kind(DEFAULT_FOR_KIND[kind] if name == DEFAULT_ENCODER else name, kind, device)
+
+
+class AllKinds(Encoder):
+    """Stands in until the kind is chosen. It gives each kind's vector, and how much a clip sounds like each.
+
+    The default hears with `builtin`, so that choosing needs no download.
+    """
 
     def __init__(self, name: str, device: str) -> None:
-        super().__init__(name, "auto", KINDS, device)
-        ends = np.cumsum([len(self._projections[kind].mean) for kind in KINDS]).tolist()
+        self.name, self.kind, self._device = name, "auto", device
+        heard_with = "builtin" if name == DEFAULT_ENCODER else name
+        self._encoders = {kind: one_kind(heard_with, kind, device) for kind in KINDS}
+        self._parts = [part for encoder in self._encoders.values() for part in encoder.parts]
+        self._likeness = _likeness_layer()
+        encoders: Sequence[OneKind] = list(self._encoders.values())
+        ends = np.cumsum([encoder.dimensions for encoder in encoders]).tolist()
         self._columns = dict(zip(KINDS, map(slice, [0, *ends], ends), strict=False))
         self.dimensions = ends[-1] + len(KINDS)
+        self.fitted_classes = frozenset().union(*(encoder.fitted_classes for encoder in encoders))
+        self.fingerprint = " ".join(encoder.fingerprint for encoder in encoders)
+        self.fingerprint += f" {hashlib.sha256(self._likeness.tobytes()).hexdigest()[:16]}"
+        self._listeners = [open_part(f"builtin.{kind}", device) for kind in LIKENESS_KINDS]
+
+    def hear(self, sound: Sound) -> Hearing:
+        parts = {*self._parts, *self._listeners}
+        summary = merge({part.name: part.hear(window)[0] for part in parts} for window in windows_of(sound.magnitudes))
+        assert summary is not None
+        return Hearing(summary, None)
 
     def finish(self, summary: Summary) -> Floats:
-        features = {kind: self._backbone.features(summary, kind) for kind in KINDS}
-        likeness = self._projections["sounds"].standardise(features["sounds"]) @ self._tensors["likeness.weight"]
-        vectors = [self._projections[kind](features[kind]) for kind in KINDS]
-        return np.concatenate([*vectors, likeness + self._tensors["likeness.bias"]], dtype=np.float32)
+        features = np.concatenate([*(summary[part.name].values for part in self._listeners), [1]])
+        speech, single_word = sigmoid(features @ self._likeness)
+        likeness = [1 - speech, speech * (1 - single_word), speech * single_word]
+        vectors = [encoder.finish(summary) for encoder in self._encoders.values()]
+        return np.concatenate([*vectors, likeness], dtype=np.float32)
 
     def only(self, kind: str) -> Encoder:
+        """Its vectors are those of `part` only where `gives_vectors_of(kind)`."""
         return one_kind(self.name, kind, self._device).slowed(self.slowdown)
+
+    def gives_vectors_of(self, kind: str) -> bool:
+        """Whether `part` gives the vectors of `only`. If not, the audio must be embedded again."""
+        return self.name != DEFAULT_ENCODER or DEFAULT_FOR_KIND[kind] == self._encoders[kind].name
+
+    def encoder_of_part(self, kind: str) -> Encoder:
+        return self._encoders[kind].slowed(self.slowdown)
 
     def part(self, vectors: Floats, kind: str) -> Floats:
         return np.ascontiguousarray(vectors[:, self._columns[kind]])
 
     def likeness(self, vectors: Floats) -> Floats:
-        """Per clip and kind, near 1 if the clip resembles the audio that the kind was fitted on, else near 0."""
+        """Per clip, the chances that it is no speech, running speech, and a word or a short phrase."""
         return vectors[:, -len(KINDS) :]
 
 
-one_kind = cache(OneKind)
+LIKENESS_KINDS = ("sounds", "words")  # the parts of `builtin` whose features tell speech from other sounds
+LIKENESS = WEIGHTS / "likeness.safetensors"
+
+
+def _likeness_layer() -> Floats:
+    """(features + 1, 2): the log odds of speech, and of a single word given speech."""
+    return load(LIKENESS.read_bytes())["layer"]

@@ -45,13 +45,24 @@ class Projection:
             self, directions=directions, removed=(1 - np.sqrt(added / (variances + added))).astype(np.float32)
         )
 
-    def tensors(self, prefix: str) -> dict[str, Floats]:
-        stored = {f"{prefix}.{field.name}": np.ascontiguousarray(getattr(self, field.name)) for field in fields(self)}
-        return stored | {f"{prefix}.directions": stored[f"{prefix}.directions"].astype(np.float16)}
+    def tensors(self) -> dict[str, np.ndarray]:
+        stored = {field.name: np.ascontiguousarray(getattr(self, field.name)) for field in fields(self)}
+        return stored | packed("directions", self.directions)
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Floats], prefix: str) -> "Projection":
-        return cls(*(tensors[f"{prefix}.{field.name}"].astype(np.float32) for field in fields(cls)))
+    def from_tensors(cls, tensors: Mapping[str, np.ndarray]) -> "Projection":
+        stored = {**tensors, "directions": unpacked("directions", tensors)}
+        return cls(*(stored[field.name] for field in fields(cls)))
+
+
+def packed(name: str, rows: Floats) -> dict[str, np.ndarray]:
+    """A matrix in 8 bits, with a step for each row."""
+    steps = (np.abs(rows).max(axis=1, keepdims=True) / 127).astype(np.float32)
+    return {name: np.ascontiguousarray(np.rint(rows / steps), np.int8), f"{name}.steps": steps}
+
+
+def unpacked(name: str, tensors: Mapping[str, np.ndarray]) -> Floats:
+    return tensors[name] * tensors[f"{name}.steps"]
 
 
 def _residuals(rows: Floats, labels: Ints) -> Floats:

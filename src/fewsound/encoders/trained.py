@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fewsound.common.arrays import Floats, Ints, unit
+from fewsound.audio.sound import Sound
+from fewsound.common.arrays import Floats, unit
 from fewsound.common.runtime import current_device
 from fewsound.common.trained import ENCODER, Trained
-from fewsound.encoders.base import CosineScale, Encoder
+from fewsound.encoders.base import CosineScale, Encoder, Hearing
 from fewsound.encoders.pooling import Average, Summary
 from fewsound.encoders.windows import LOUDNESS_EMPHASIS, Windows
 
@@ -31,10 +32,11 @@ class NetworkEncoder(_TrainedEncoder):
         self.windows = Windows(**trained.record["encoder"]["windows"])
         self.sample_rate = self.windows.sample_rate
 
-    def summarise(self, samples: Floats) -> Summary:
-        inputs, amplitudes = self.windows(samples)
+    def hear(self, sound: Sound) -> Hearing:
+        inputs, amplitudes = self.windows(sound.samples)
         weights = amplitudes**LOUDNESS_EMPHASIS
-        return {"mean": Average(weights @ self._network(inputs=inputs)[0] / weights.sum(), np.log(weights.sum()))}
+        mean = weights @ self._network(inputs=inputs)[0] / weights.sum()
+        return Hearing({"mean": Average(mean, np.log(weights.sum()))}, None)
 
     def finish(self, summary: Summary) -> Floats:
         return self._scaled(summary["mean"].values)
@@ -46,16 +48,13 @@ class AdaptedEncoder(_TrainedEncoder):
     def __init__(self, trained: Trained, base: Encoder) -> None:
         super().__init__(trained)
         self.base, self.sample_rate = base, base.sample_rate
+        self.frame_dimensions = base.frame_dimensions
 
-    def summarise(self, samples: Floats) -> Summary:
-        return self.base.summarise(samples)
+    def hear(self, sound: Sound) -> Hearing:
+        return self.base.hear(sound)
 
-    def frames(self, samples: Floats) -> Floats:
-        return self.base.frames(samples)
-
-    def pool_frames(self, frames: Floats, weights: Floats, starts: Ints, ends: Ints) -> Floats:
-        """The adapter knows only whole-clip vectors, which frames do not give."""
-        return self.base.pool_frames(frames, weights, starts, ends)
+    def variants(self, sound: Sound) -> list[Sound]:
+        return self.base.variants(sound)
 
     def finish(self, summary: Summary) -> Floats:
         return self._scaled(self._network(inputs=self.base.finish(summary)[None])[0][0])

@@ -41,7 +41,9 @@ def spaces_of(encoder: Encoder, vectors: Floats, clips: Sequence[Clip]) -> list[
         return [Space.of(encoder, vectors, scale_for(encoder, vectors, [clip.label for clip in clips]))]
     likenesses = zip(KINDS, encoder.likeness(vectors).T, strict=True)
     return [
-        Space.of(encoder.only(kind), encoder.part(vectors, kind), encoder.only(kind).scale, likeness)
+        Space.of(
+            encoder.encoder_of_part(kind), encoder.part(vectors, kind), encoder.encoder_of_part(kind).scale, likeness
+        )
         for kind, likeness in likenesses
     ]
 

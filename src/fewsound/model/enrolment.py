@@ -15,7 +15,7 @@ from fewsound.encoders.slowdown import MOST_SLOWDOWN, choose_slowdown
 from fewsound.heads import Head, HeadLike, open_pair
 from fewsound.heads.kinds import choose_kind
 from fewsound.heads.rejection import Threshold, threshold_map
-from fewsound.model.examples import MOST_EXAMPLES, Example, gather_examples
+from fewsound.model.examples import MOST_EXAMPLES, Example, embed_examples, gather_examples
 from fewsound.model.model import Model
 
 _MOST_UNLABELLED = 1_000
@@ -94,5 +94,7 @@ def assemble(encoder: Encoder, head: Head, examples: Sequence[Example], vectors:
         enrolled = labels != OTHER if (labels != OTHER).any() else labels == OTHER
         numbers = np.unique(labels[enrolled], return_inverse=True)[1]
         kind = choose_kind(encoder, vectors[enrolled], numbers) if encoder.slowdown == 1 else "sounds"
-        return Model(encoder.only(kind), head, examples, encoder.part(vectors, kind))
+        settled = encoder.only(kind)
+        vectors = encoder.part(vectors, kind) if encoder.gives_vectors_of(kind) else embed_examples(examples, settled)
+        return Model(settled, head, examples, vectors)
     return Model(encoder, head, examples, vectors)

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fewsound.common.errors import FewsoundError
-from fewsound.common.graphs import OPSET
-from fewsound.common.runtime import Network
+from fewsound.common.runtime import OPSET, Network
 from fewsound.training.precision import as_function
 
 _TOLERANCE = 2e-3

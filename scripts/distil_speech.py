@@ -1,7 +1,7 @@
-"""Distil whisper-tiny into the small network inside `builtin`: `python scripts/distil_builtin.py CORPORA`.
+"""Distil whisper-tiny into the speech branch of `builtin`: `python scripts/distil_speech.py CORPORA`.
 
-The student learns to give, frame by frame, the leading components of the teacher's blocks. No labels are used.
-Refit the projections afterwards.
+The branch learns to give, frame by frame, the leading components of the teacher's blocks. No labels are used.
+Run `refit.py` afterwards.
 """
 
 import argparse
@@ -17,24 +17,20 @@ from torch import Tensor, nn
 from fewsound import Audio, load_audio, show_progress
 from fewsound.audio import SAMPLE_RATE
 from fewsound.audio.augment import rerecord
+from fewsound.audio.sound import Sound
 from fewsound.common.arrays import Floats
-from fewsound.common.files import atomic_write
-from fewsound.common.graphs import Graph, Value
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import note, track
-from fewsound.common.runtime import Network
-from fewsound.encoders.backbone import SPECTRUM
-from fewsound.encoders.graphs.assembly import input_power, levels_of
-from fewsound.encoders.graphs.student import GRAPH
-from fewsound.encoders.graphs.student import Student as StudentPart
-from fewsound.encoders.graphs.whisper import Whisper
+from fewsound.encoders.networks.builtin import SPEECH_BRANCH, save_branch
+from fewsound.encoders.networks.pooling import PowerLevels
+from fewsound.encoders.networks.speech_branch import COMPONENTS, FEATURES, SpeechBranch, speech_levels
+from fewsound.encoders.networks.whisper import WhisperPart
 from fewsound.encoders.projection import leading_directions
+from fewsound.encoders.whisper_weights import whisper_weights
 from fewsound.training.precision import has_fast_bfloat16
 
 CROP = 2 * SAMPLE_RATE
 CROPS = {"sounds": 14_000, "voices": 10_000, "words": 8000, "songs": 5000, "notes": 2000}
-WIDTH, DILATIONS, COMPONENTS = 192, (1, 1, 2, 4, 1), 96
-FEATURES = 2 * COMPONENTS  # of the early blocks, then of the late
 STEPS, BATCH = 12_000, 32
 
 
@@ -48,28 +44,35 @@ def crop(samples: Floats, rng: np.random.Generator) -> Floats:
     return np.pad(samples, (before, CROP - len(samples) - before))
 
 
-def teacher_graph() -> bytes:
-    """From the spectrogram to the student's input, the teacher's four blocks, and each frame's weight."""
-    graph = Graph()
-    levels = levels_of(input_power(graph))
-    blocks = Whisper("whisper-tiny", "words", quantised=True).states(levels("whisper_mel"), 4)[1:]
-    weights = levels("builtin_mel").emphasised(0.5, stride=2).reshape(-1)
-    return graph.serialise(
-        {"input": StudentPart([]).input(levels("builtin_mel")), "blocks": graph.concat(blocks, 1), "weights": weights}
-    )
+class Teacher(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.levels, self.part, read = (
+            PowerLevels(),
+            WhisperPart("whisper-tiny", "words"),
+            whisper_weights("whisper-tiny"),
+        )
+        self.part.whisper.load_state_dict({key: torch.tensor(read(key)) for key in self.part.whisper.state_dict()})
+
+    @torch.no_grad()
+    def forward(self, samples: Floats) -> list[Floats]:
+        """The branch's input, the teacher's four blocks, and each frame's weight."""
+        magnitudes = torch.from_numpy(Sound.of(samples).magnitudes)
+        levels, blocks = self.levels(magnitudes), self.part.states(self.part.levels(magnitudes).relative)[1:]
+        lesson = speech_levels(levels.relative), torch.cat(blocks, dim=1), levels.weights(0.5, stride=2).flatten()
+        return [tensor.numpy() for tensor in lesson]
 
 
 def lessons(corpora: Path) -> tuple[Tensor, Tensor, Tensor]:
     """The student's inputs, its targets, and each frame's weight."""
-    teacher, sounds = Network(teacher_graph()), {kind: open_sounds(corpora, kind).samples for kind in CORPORA}
+    teacher, sounds = Teacher(), {kind: open_sounds(corpora, kind).samples for kind in CORPORA}
     sounds["songs"] = [synthetic_song(np.random.default_rng(seed), 2.5) for seed in range(CROPS["songs"] // 2)]
     sounds["notes"] = synthetic_notes(CROPS["notes"] // 2, 1, seed=3).samples
     kinds = np.random.default_rng(0).permutation([kind for kind, count in CROPS.items() for _ in range(count)])
 
     def taught(number: int) -> list[Floats]:
-        rng, own = np.random.default_rng(number), sounds[kinds[number]]
-        samples = crop(own[rng.integers(len(own))], rng)
-        return teacher(magnitudes=SPECTRUM.magnitudes(samples))
+        rng, clips = np.random.default_rng(number), sounds[kinds[number]]
+        return teacher(crop(clips[rng.integers(len(clips))], rng))
 
     sample = np.concatenate([f[w.argsort()[50::3]] for _, f, w in ordered_map(taught, range(600), worker_count(None))])
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
@@ -85,44 +88,8 @@ def lessons(corpora: Path) -> tuple[Tensor, Tensor, Tensor]:
         return [torch.from_numpy(array).half() for array in (inputs, (frames - centre) @ basis, weights)]
 
     made = list(track(ordered_map(lesson, range(len(kinds)), worker_count(None)), "Teaching", len(kinds)))
-    inputs, targets, weights = (torch.stack(own) for own in zip(*made, strict=True))
+    inputs, targets, weights = (torch.stack(column) for column in zip(*made, strict=True))
     return inputs, targets, weights
-
-
-class Student(nn.Module):
-    """A strided convolution, then dilated residual ones, giving two frames a step. `export` writes the same."""
-
-    def __init__(self, bands: int) -> None:
-        super().__init__()
-        self.first = nn.Sequential(nn.Conv2d(bands, WIDTH, (1, 9), (1, 4), (0, 4), bias=False), nn.BatchNorm2d(WIDTH))
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(WIDTH, WIDTH, (1, 3), 1, (0, gap), (1, gap), bias=False), nn.BatchNorm2d(WIDTH))
-            for gap in DILATIONS
-        )
-        self.last = nn.Linear(WIDTH, 2 * FEATURES)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        state = self.first(inputs.transpose(1, 2).unsqueeze(2)).relu()
-        for block in self.blocks:
-            state = state + block(state).relu()
-        return self.last(state.squeeze(2).transpose(1, 2)).reshape(len(inputs), -1, FEATURES)
-
-
-def export(student: Student) -> bytes:
-    graph = Graph()
-
-    def layer(rows: Value, block: nn.Sequential) -> Value:
-        fused = nn.utils.fuse_conv_bn_eval(*block)
-        weight, bias = fused.weight.detach()[:, :, 0].numpy(), fused.bias.detach().numpy()
-        return graph.op(
-            "Relu", graph.convolution(rows, weight, bias, fused.stride[1], fused.dilation[1], quantised=True)
-        )
-
-    state = layer(graph.input("features", "frames", student.first[0].in_channels), student.first)
-    for block in student.blocks:
-        state = state + layer(state, block)
-    weight, bias = student.last.weight.detach().numpy().T, student.last.bias.detach().numpy()
-    return graph.serialise({"frames_out": graph.linear(state, weight, bias, quantised=True).reshape(-1, FEATURES)})
 
 
 def main() -> None:
@@ -130,7 +97,7 @@ def main() -> None:
     parser.add_argument("corpora", type=Path)
     inputs, targets, weights = lessons(parser.parse_args().corpora)
     torch.manual_seed(0)
-    student = Student(inputs.shape[-1]).to(memory_format=torch.channels_last)
+    student = SpeechBranch().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(student.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=STEPS, pct_start=0.1)
     for step in track(range(STEPS), "Training", STEPS):
@@ -146,8 +113,7 @@ def main() -> None:
         schedule.step()
         if step % 2000 == 0:
             note(f"step {step}: loss {loss.item():.3f}")
-    with atomic_write(GRAPH) as file:
-        file.write(export(student.eval()))
+    save_branch(student.state_dict(), SPEECH_BRANCH)
 
 
 if __name__ == "__main__":
