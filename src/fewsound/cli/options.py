@@ -19,7 +19,7 @@ Encoder = Annotated[
     str | None,
     Parameter(
         help="`whisper-tiny` (the default), `whisper-base`, `whisper-small`, `builtin`, "
-        "a trained folder, an ONNX file, or a `transformers` model."
+        "a trained folder, an `.onnx` or `.tflite` file, or a `transformers` model."
     ),
 ]
 Kind = Annotated[

@@ -9,6 +9,7 @@ from fewsound.common.files import PathLike, as_path
 from fewsound.common.runtime import current_device
 from fewsound.common.trained import Trained, naming_damage
 from fewsound.encoders.base import Encoder
+from fewsound.encoders.foreign import as_stored
 from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS, AllKinds, one_kind
 from fewsound.encoders.trained import AdaptedEncoder, NetworkEncoder
 from fewsound.encoders.whisper_weights import REVISIONS
@@ -35,10 +36,10 @@ def open_encoder(encoder: EncoderLike, kind: str) -> Encoder:
 
 
 def _from_path(path: Path, kind: str | None) -> Encoder:
-    if path.suffix.lower() == ".onnx":
-        from fewsound.encoders.onnx_file import OnnxEncoder
+    if path.suffix.lower() in (".onnx", ".tflite"):
+        from fewsound.encoders.published.encoder import open_file
 
-        return OnnxEncoder(path)
+        return open_file(path)
     if path.suffix.lower() in (".pth", ".pt", ".safetensors"):
         require_extra("train", "torch")
         from fewsound.encoders.soundnet_file import SoundNetEncoder
@@ -51,7 +52,7 @@ def _from_path(path: Path, kind: str | None) -> Encoder:
     if not is_folder and (not _HUB_NAME.fullmatch(path.as_posix()) or path.parent.is_dir()):
         raise FewsoundError(
             f"unknown encoder {str(path)!r}; choose from {', '.join(SHIPPED)}, or name a trained folder, "
-            "an ONNX file, or a transformers model such as facebook/wav2vec2-base-960h"
+            "an ONNX or .tflite file, or a transformers model such as facebook/wav2vec2-base-960h"
         )
     require_extra("hub", "torch", "transformers")
     from fewsound.encoders.transformers_model import TransformersEncoder
@@ -66,6 +67,7 @@ def _trained_encoder(trained: Trained) -> Encoder:
         if recorded is None:
             return NetworkEncoder(trained)
         base = open_encoder(trained.base() or recorded["name"], recorded["kind"] or "auto")
+        base = as_stored(base, recorded["fingerprint"])
         if base.fingerprint != recorded["fingerprint"]:
             raise FewsoundError(f"{trained.name}: was trained on another version of {base.title}; train it again")
         return AdaptedEncoder(trained, base) if trained.record["encoder"] else base
@@ -76,7 +78,7 @@ def load_encoder(encoder: EncoderLike = DEFAULT_ENCODER, kind: str | None = None
 
     Args:
         encoder: `whisper-tiny`, `whisper-base`, `whisper-small`, `builtin`, a folder written by `train`, an ONNX
-            file, a file of SoundNet's weights, or a `transformers` audio model by its hub name or folder.
+            or `.tflite` file, SoundNet's weights, or a `transformers` audio model by its hub name or folder.
         kind: `sounds`, `voices` or `words`. With no examples to decide from, None and `auto` mean `sounds`.
     """
     undecided = kind in (None, "auto") and isinstance(encoder, str) and encoder in SHIPPED

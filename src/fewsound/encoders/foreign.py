@@ -1,6 +1,7 @@
 """What the encoders that users bring have in common."""
 
 from abc import abstractmethod
+from contextlib import suppress
 
 import numpy as np
 
@@ -12,30 +13,53 @@ from fewsound.encoders.base import CosineScale, Encoder
 from fewsound.encoders.pooling import Average, Summary
 from fewsound.encoders.windows import LOUDNESS_EMPHASIS, covering
 
-_PEAK = 0.5
-_FEWEST_SAMPLES = 6000  # what the convolutions of speaker models need
+PEAK = 0.5
+WINDOW_SECONDS = 10  # for a model that takes any length
+FEWEST_SAMPLES = 6000  # what the convolutions of speaker models need
+_TINY = 1e-9
+
+
+def at_peak(samples: Floats, peak: float) -> Floats:
+    return samples * np.float32(peak / max(np.abs(samples).max(), _TINY))
+
+
+def padded(samples: Floats, length: int) -> Floats:
+    return np.pad(samples, (0, max(0, length - len(samples))))
 
 
 class ForeignEncoder(Encoder):
-    """The mean of a model's vectors over windows. Each goes through alone, so no batch can change a vector."""
+    """A model's vectors over windows, averaged by loudness. Each goes through alone, so no batch can change a vector.
+
+    Attributes:
+        window_length: The most samples that the model hears at once.
+        peak: The level that a sound is brought to, so that its gain does not matter.
+        fewest_samples: Silence is added to a sound shorter than this.
+    """
 
     scale_is_known = False
-    window_seconds: float = 10.0
+    window_length: int
+    peak = PEAK
+    fewest_samples = FEWEST_SAMPLES
 
     @abstractmethod
     def vector(self, samples: Floats) -> Floats:
         """Of one window, which may be short."""
 
     def summarise(self, samples: Floats) -> Summary:
-        samples = samples * np.float32(_PEAK / max(np.abs(samples).max(), 1e-9))
-        samples = np.pad(samples, (0, max(0, _FEWEST_SAMPLES - len(samples))))
-        windows = covering(samples, round(self.window_seconds * self.sample_rate))
-        weights = np.array([window.std() + 1e-9 for window in windows]) ** LOUDNESS_EMPHASIS
-        mean = weights @ np.stack([self.vector(window) for window in windows]) / weights.sum()
-        return {"mean": Average(mean, float(np.log(weights.sum())))}
+        samples = padded(samples, self.fewest_samples)
+        windows = covering(at_peak(samples, self.peak), self.window_length)
+        vectors = np.stack([self.vector(window) for window in windows])
+        # At the recorded level, so that the quiet pieces of a long clip count for less than the loud ones.
+        amplitudes = np.array([window.std() for window in covering(samples, self.window_length)])
+        weights = (amplitudes + _TINY) ** LOUDNESS_EMPHASIS
+        return {"mean": Average(weights @ vectors / weights.sum(), float(np.log(weights.sum())))}
 
     def finish(self, summary: Summary) -> Floats:
         return unit(summary["mean"].values).astype(np.float32)
+
+    def earlier(self) -> "ForeignEncoder | None":
+        """This model as fewsound's first version fed it, where that may differ."""
+        return None
 
     def probe(self) -> None:
         """Find the vectors' size, and refuse a model whose answer depends on chance or on what came before."""
@@ -51,3 +75,13 @@ class ForeignEncoder(Encoder):
             raise FewsoundError(f"{self.name}: gives the same audio different vectors, or none that can be compared")
         self.dimensions, apart = len(before), min(float(before @ between), 0.999)
         self.scale = CosineScale.guessed(apart, None)
+
+
+def as_stored(encoder: Encoder, fingerprint: str) -> Encoder:
+    """The form of the encoder that stored work was made with, for work that cannot be rebuilt from its audio."""
+    if encoder.fingerprint != fingerprint and isinstance(encoder, ForeignEncoder):
+        with suppress(FewsoundError):  # a model that could not be fed that way has no such work
+            earlier = encoder.earlier()
+            if earlier and earlier.slowed(encoder.slowdown).fingerprint == fingerprint:
+                return earlier.slowed(encoder.slowdown)
+    return encoder

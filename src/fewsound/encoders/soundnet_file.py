@@ -11,16 +11,17 @@ from fewsound.encoders.networks.pretrained import load_pretrained
 from fewsound.encoders.networks.soundnet import SoundNet
 from fewsound.encoders.windows import Windows
 
+_WINDOW_SECONDS = 5
+
 
 class SoundNetEncoder(ForeignEncoder):
-    window_seconds = 5.0
-
     def __init__(self, path: Path) -> None:
         self.name, self._network = str(path.resolve()), SoundNet().eval()
-        self._windows = Windows("waveform", self.window_seconds)
+        self._windows = Windows("waveform", _WINDOW_SECONDS)
         self.sample_rate = self._windows.sample_rate
+        self.window_length = _WINDOW_SECONDS * self.sample_rate
         load_pretrained(self._network, path)
-        self.fingerprint = digest(b"".join(own.numpy().tobytes() for own in self._network.state_dict().values()))
+        self.fingerprint = digest(b"".join(weight.numpy().tobytes() for weight in self._network.state_dict().values()))
         self.probe()
 
     @torch.no_grad()

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import torch
@@ -12,10 +13,11 @@ from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError
 from fewsound.common.progress import progress_is_shown
 from fewsound.common.trained import digest
-from fewsound.encoders.foreign import ForeignEncoder
+from fewsound.encoders.foreign import WINDOW_SECONDS, ForeignEncoder
 
 # How deep in a speech model's stack each kind is best heard.
 _DEPTHS = {None: (0.1, 0.35, 0.6), "sounds": (0.1, 0.25), "voices": (0.0, 0.2), "words": (0.6, 0.75)}
+_AST_WINDOW, _AST_HOP = 400, 160
 _NO_CODE: dict[str, Any] = {"trust_remote_code": False}
 
 
@@ -51,6 +53,15 @@ def _load(name: str) -> tuple[Any, Any]:
     return transformers.AutoFeatureExtractor.from_pretrained(name, **_NO_CODE), model.eval()
 
 
+def _most_samples_heard(extractor: Any, config: Any) -> int | None:
+    """Some extractors drop whatever follows their fixed length, and say nothing."""
+    if config.model_type == "audio-spectrogram-transformer":
+        # Its last patch may end before its last frame.
+        frames = extractor.max_length - (extractor.max_length - config.patch_size) % config.time_stride
+        return _AST_WINDOW + (frames - 1) * _AST_HOP
+    return getattr(extractor, "nb_max_samples", None) or getattr(extractor, "n_samples", None)  # CLAP; Whisper
+
+
 class TransformersEncoder(ForeignEncoder):
     def __init__(self, name: str, kind: str | None) -> None:
         self.name, self.kind = name, kind
@@ -70,7 +81,16 @@ class TransformersEncoder(ForeignEncoder):
             value.flatten()[:256].numpy().tobytes() for key, value in self._model.state_dict().items() if _is_used(key)
         ]
         self.fingerprint = digest(b"".join([*samples, repr((kind, self._extractor.to_json_string())).encode()]))
+        self.window_length = WINDOW_SECONDS * self.sample_rate
+        if (most := _most_samples_heard(self._extractor, self._model.config)) and most < self.window_length:
+            self.window_length, self.fingerprint = most, f"{self.fingerprint}/{most}"
         self.probe()
+
+    def earlier(self) -> ForeignEncoder:
+        earlier = copy(self)
+        earlier.window_length, earlier.slowdown = WINDOW_SECONDS * self.sample_rate, 1
+        earlier.fingerprint = self.fingerprint.partition("/")[0]
+        return earlier
 
     def vector(self, samples: Floats) -> Floats:
         inputs = self._extractor(samples, sampling_rate=self.sample_rate, return_tensors="pt")
@@ -86,9 +106,8 @@ class TransformersEncoder(ForeignEncoder):
             if (pooled := getattr(output, name, None)) is not None:
                 return pooled[0].numpy()
         layers = sorted({round(depth * (len(output.hidden_states) - 1)) for depth in _DEPTHS[self.kind]})
-        frames = torch.cat(
-            [torch.layer_norm(own := output.hidden_states[layer][0], own.shape[-1:]) for layer in layers], dim=-1
-        )
+        states = [output.hidden_states[layer][0] for layer in layers]
+        frames = torch.cat([torch.layer_norm(state, state.shape[-1:]) for state in states], dim=-1)
         if padded_to := getattr(self._extractor, "n_samples", None):  # Whisper pads to 30 s
             frames = frames[: max(1, len(frames) * len(samples) // padded_to)]
         spread = frames.std(dim=0, correction=0)

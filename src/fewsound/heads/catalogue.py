@@ -8,6 +8,7 @@ from fewsound.common.files import PathLike, as_path
 from fewsound.common.runtime import Network
 from fewsound.common.trained import HEAD, Trained, naming_damage
 from fewsound.encoders import DEFAULT_ENCODER, SHIPPED, Encoder, EncoderLike, open_encoder
+from fewsound.encoders.foreign import as_stored
 from fewsound.heads.base import Head
 from fewsound.heads.graph import GraphHead
 from fewsound.heads.matching import MatchingHead
@@ -68,9 +69,12 @@ def open_pair(encoder: EncoderLike | None, kind: str, head: HeadLike | None) -> 
     opened = open_encoder(encoder or origin or DEFAULT_ENCODER, kind)
     if chosen is None:
         return opened, load_head(opened.trained or "prototype")
-    if origin and HEAD in origin.files and opened.fingerprint != (own := open_encoder(origin, "auto")).fingerprint:
-        raise FewsoundError(
-            f"{origin.name}: this head was trained on {own.title}, and cannot judge the vectors of {opened.title}; "
-            "leave out --encoder and --kind"
-        )
+    if origin and HEAD in origin.files:
+        under = open_encoder(origin, "auto")
+        opened = as_stored(opened, under.fingerprint)
+        if opened.fingerprint != under.fingerprint:
+            raise FewsoundError(
+                f"{origin.name}: this head was trained on {under.title}, and cannot judge the vectors of "
+                f"{opened.title}; leave out --encoder and --kind"
+            )
     return opened, chosen

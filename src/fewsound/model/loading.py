@@ -9,6 +9,7 @@ from fewsound.common.files import PathLike, as_path
 from fewsound.common.locking import exclusive
 from fewsound.common.trained import Trained
 from fewsound.encoders import SHIPPED, EncoderLike
+from fewsound.encoders.foreign import as_stored
 from fewsound.heads import HeadLike, open_pair
 from fewsound.model import archive
 from fewsound.model.enrolment import assemble
@@ -38,6 +39,8 @@ def _rebuilt(
             encoder or _stored(saved.encoder), kind or saved_kind or "auto", head or _stored(saved.head)
         )
         opened = opened.slowed(saved.slowdown)
+        if saved.unlabelled is not None and encoder is None:  # that audio is not stored, so it cannot be heard anew
+            opened = as_stored(opened, saved.fingerprint)
         if opened.fingerprint == saved.fingerprint and opened.dimensions == saved.vectors.shape[1]:
             model = Model(opened, chosen, saved.examples, saved.vectors, saved.unlabelled)
         else:
