@@ -1,6 +1,7 @@
 """Distil YAMNet into the sound branch of `builtin`: `python scripts/distil_sounds.py CORPORA YAMNET.tflite RUN`.
 
 No labels are used. The run is seeded, and the same command resumes it from the folder RUN.
+Then ship it: `python scripts/refit.py CORPORA --sound-branch RUN/sounds.safetensors`.
 """
 
 import argparse
@@ -16,7 +17,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewsound.common.files import atomic_write
-from fewsound.encoders.networks.sound_branch import EMBEDDING_CHANNELS, SoundBranch, SoundMaps, sound_levels
+from fewsound.encoders.networks.sound_branch import (
+    EARLY_CHANNELS,
+    LATE_CHANNELS,
+    MIDDLE_CHANNELS,
+    SoundBranch,
+    sound_levels,
+)
 from fewsound.training.precision import has_fast_bfloat16
 
 STEPS, CROPS_A_STEP, CROPS_AT_ONCE = 16_000, 96, 32
@@ -24,7 +31,7 @@ LEARNING_RATE, WEIGHT_DECAY, WARM_UP_STEPS = 5e-3, 0.03, 100
 DECAYING_SHARE, HINTED_SHARE = 0.6, 0.2  # of the steps: the last, and the first
 TEACHER_PEAK = 25.0  # the mel magnitude of a typical clip at full scale, where YAMNet is at its best
 TEMPERATURE = 2.0
-CLASSES = 521
+CLASSES, EMBEDDING_CHANNELS = 521, 1024
 SAVE_EVERY = 250
 
 
@@ -34,29 +41,28 @@ class Pupil(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.branch = SoundBranch()
-        self.early_hint, self.middle_hint = nn.Linear(96, 256), nn.Linear(192, 512)
+        self.embedding = nn.Conv2d(LATE_CHANNELS, EMBEDDING_CHANNELS, 1)  # estimates the teacher's last layer
+        self.early_hint, self.middle_hint = nn.Linear(EARLY_CHANNELS, 256), nn.Linear(MIDDLE_CHANNELS, 512)
         self.classifier = nn.Linear(EMBEDDING_CHANNELS, CLASSES)
 
     def forward(self, levels: Tensor, lesson: Lesson, centre: Tensor, hint_weight: float) -> tuple[Tensor, Tensor]:
         """The loss, and the cosine between the centred embeddings."""
-        patches = len(lesson.last)
-        maps = SoundMaps(
-            *(
-                layer.permute(0, 2, 3, 1).reshape(patches, -1, layer.shape[3], layer.shape[1])
-                for layer in self.branch(levels)
-            )
+        patches, maps = len(lesson.last), self.branch(levels)
+        early, middle, embedding = (
+            layer.permute(0, 2, 3, 1).reshape(patches, -1, layer.shape[3], layer.shape[1])
+            for layer in (maps.early, maps.middle, self.embedding(maps.late))
         )
-        ours, theirs = maps.embedding.mean((1, 2)).float(), lesson.last.mean((1, 2)).float()
+        ours, theirs = embedding.mean((1, 2)).float(), lesson.last.mean((1, 2)).float()
         cosine = functional.cosine_similarity(ours - centre, theirs - centre).mean()
         divergence = functional.kl_div(
             (self.classifier(ours).float() / TEMPERATURE).log_softmax(1),
             (lesson.logits.float() / TEMPERATURE).softmax(1),
             reduction="batchmean",
         )
-        loss = 1 - cosine + _relative_error(maps.embedding, lesson.last) + 0.3 * divergence
+        loss = 1 - cosine + _relative_error(embedding, lesson.last) + 0.3 * divergence
         if hint_weight:
-            early_error = _relative_error(self.early_hint(maps.early), lesson.early)
-            middle_error = _relative_error(self.middle_hint(maps.middle), lesson.middle)
+            early_error = _relative_error(self.early_hint(early), lesson.early)
+            middle_error = _relative_error(self.middle_hint(middle), lesson.middle)
             loss = loss + hint_weight * (early_error + middle_error)
         return loss, cosine
 

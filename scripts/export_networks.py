@@ -5,9 +5,7 @@ exported without their weights. Refit the projections afterwards.
 """
 
 import argparse
-import io
 import tempfile
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,29 +27,10 @@ from fewsound.common.runtime import OPSET
 from fewsound.encoders import KINDS
 from fewsound.encoders.networks.builtin import Builtin
 from fewsound.encoders.networks.whisper import WIDTHS, WhisperPart
-from fewsound.encoders.parts import FRAMES, WEIGHTS
+from fewsound.encoders.parts import WEIGHTS
+from fewsound.training.exporting import export_part
 
 CALIBRATION_CLIPS = 60  # of each source
-
-
-def traced(part: nn.Module, with_weights: bool) -> onnx.ModelProto:
-    example, buffer = torch.rand(77, 201), io.BytesIO()
-    outputs = list(part.eval()(example))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tests compare each graph with its module, at many lengths
-        torch.onnx.export(
-            part,
-            (example,),
-            buffer,
-            input_names=["magnitudes"],
-            output_names=outputs,
-            dynamic_axes={"magnitudes": {0: "time"}} | ({FRAMES: {0: "rows"}} if FRAMES in outputs else {}),
-            opset_version=OPSET,
-            export_params=with_weights,
-            do_constant_folding=with_weights,
-            dynamo=False,
-        )
-    return onnx.load_model_from_string(buffer.getvalue())
 
 
 def simplified(model: onnx.ModelProto, folder: Path) -> onnx.ModelProto:
@@ -70,7 +49,7 @@ def weightless(part: WhisperPart, folder: Path) -> onnx.ModelProto:
     """Whisper's parameters stay inputs of the graph. The mel filters, which are ours, become a constant."""
     for parameter in part.parameters():  # the exporter would merge any two that are equal
         nn.init.normal_(parameter, std=0.05)
-    model = traced(part, with_weights=False)
+    model = onnx.load_model_from_string(export_part(part, with_weights=False))
     for name, buffer in part.named_buffers():
         for item in [item for item in model.graph.input if item.name == name]:
             model.graph.input.remove(item)
@@ -98,14 +77,16 @@ class Calibration(quantization.CalibrationDataReader):
 def quantised(model: onnx.ModelProto, corpora: Path, folder: Path) -> onnx.ModelProto:
     """Only the branch's convolutions and residual sums; levels and pooling stay in floats."""
     branch = [
-        n.name for n in model.graph.node if n.name.startswith("/branch/") and n.op_type in ("Conv", "Relu", "Add")
+        n.name
+        for n in model.graph.node
+        if n.name.startswith("/branch/") and n.op_type in ("Conv", "Relu", "Add", "Pad")
     ]
     quantization.quant_utils.add_pre_process_metadata(model)
     quantization.quantize_static(
         model,
         folder / "quantised.onnx",
         Calibration(corpora),
-        op_types_to_quantize=["Conv", "Relu", "Add"],
+        op_types_to_quantize=["Conv", "Relu", "Add", "Pad"],
         nodes_to_quantize=branch,
         per_channel=True,
         reduce_range=True,  # with 8-bit weights, sums overflow on processors that lack dot-product instructions
@@ -114,12 +95,12 @@ def quantised(model: onnx.ModelProto, corpora: Path, folder: Path) -> onnx.Model
     return onnx.load(folder / "quantised.onnx")
 
 
-def export_part(name: str, corpora: Path) -> None:
+def ship_part(name: str, corpora: Path) -> None:
     encoder, kind = name.split(".")
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         if encoder == "builtin":
-            model = simplified(traced(Builtin()[kind], with_weights=True), Path(scratch))
+            model = simplified(onnx.load_model_from_string(export_part(Builtin()[kind])), Path(scratch))
             if any(node.op_type == "Conv" for node in model.graph.node):
                 model = quantised(model, corpora, Path(scratch))
         else:
@@ -137,7 +118,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     for name in arguments.parts:
-        export_part(name, arguments.corpora)
+        ship_part(name, arguments.corpora)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,10 @@ class Source:
         sounds = Sounds(self.sounds.clips[first::step], self.sounds.samples[first::step])
         return replace(self, name=f"{self.name} {first}::{step}", sounds=sounds) if step > 1 else self
 
+    def first_part(self, parts: int) -> "Source":
+        count = len(self) // parts
+        return replace(self, sounds=Sounds(self.sounds.clips[:count], self.sounds.samples[:count]))
+
     def changed(self, change: Change) -> "Source":
         return replace(self, name=f"{self.name} {change.__name__}", change=change)
 

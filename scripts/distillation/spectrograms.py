@@ -18,9 +18,9 @@ from fewsound.audio.samples import Audio
 from fewsound.audio.sounding import sounding_pieces
 from fewsound.common.arrays import Floats
 from fewsound.common.files import atomic_write, cache_folder
+from fewsound.encoders.networks.pooling import BUILTIN_MEL
 
 CROP_FRAMES = 192
-STUDENT_MEL = MelFrontEnd(bands=64, fft_size=400, scale="htk", low_hz=30, high_hz=7600)
 TEACHER_MEL = MelFrontEnd(bands=64, fft_size=400, scale="htk", low_hz=125, high_hz=7500)
 # How often each source is drawn.
 SHARES = {
@@ -71,7 +71,7 @@ def _compute(corpora: Path) -> dict[str, np.ndarray]:
         weights = []
         for samples in _recordings(corpora, source):
             for piece in sounding_pieces([Audio(samples, SAMPLE_RATE)]):
-                magnitudes = STUDENT_MEL.magnitudes(piece / np.abs(piece).max())
+                magnitudes = BUILTIN_MEL.magnitudes(piece / np.abs(piece).max())
                 loudness = np.sqrt(magnitudes.sum(axis=1, dtype=float))
                 spectra.append(magnitudes.astype(np.float16))
                 # Long recordings repeat themselves, so they count by the root of their length.
@@ -88,11 +88,11 @@ def _compute(corpora: Path) -> dict[str, np.ndarray]:
 
 def _shifted_filters(octaves: float) -> Floats:
     """The student's and the teacher's filters, hearing a spectrum that is moved up by so many octaves."""
-    bins = np.arange(len(STUDENT_MEL.filters))
+    bins = np.arange(len(BUILTIN_MEL.filters))
     factor = 2**octaves
     width = max(1, 1 / factor)
     moving = np.maximum(0, 1 - np.abs(bins[:, None] - bins / factor) / width) / width
-    return (moving @ np.hstack([STUDENT_MEL.filters, TEACHER_MEL.filters])).astype(np.float32)
+    return (moving @ np.hstack([BUILTIN_MEL.filters, TEACHER_MEL.filters])).astype(np.float32)
 
 
 class Crops:
@@ -102,8 +102,8 @@ class Crops:
         self._source = spectrograms
         self._filters = torch.from_numpy(np.stack([_shifted_filters(octaves) for octaves in _OCTAVES]))
         hiss = np.random.default_rng(0).standard_normal(200 * SAMPLE_RATE, np.float32)
-        self._hiss = torch.from_numpy(STUDENT_MEL.magnitudes(hiss)) @ self._filters[len(_OCTAVES) // 2]
-        pitch = np.log1p(np.linspace(0, 8000, len(STUDENT_MEL.filters)) / 200)
+        self._hiss = torch.from_numpy(BUILTIN_MEL.magnitudes(hiss)) @ self._filters[len(_OCTAVES) // 2]
+        pitch = np.log1p(np.linspace(0, 8000, len(BUILTIN_MEL.filters)) / 200)
         self._ripples = torch.from_numpy(np.cos(np.arange(1, 9)[:, None] * np.pi * pitch / pitch[-1])).float()
 
     def __call__(self, count: int, rng: np.random.Generator) -> Tensor:

@@ -18,8 +18,8 @@ T = TypeVar("T")
 Encoder = Annotated[
     str | None,
     Parameter(
-        help="`whisper-tiny` (the default), `whisper-base`, `whisper-small`, `builtin`, "
-        "a trained folder, an `.onnx` or `.tflite` file, or a `transformers` model."
+        help="`default` (`builtin` for sounds, `whisper-tiny` for speech), one of those, `whisper-base`, "
+        "`whisper-small`, a trained folder, an `.onnx` or `.tflite` file, or a `transformers` model."
     ),
 ]
 Kind = Annotated[

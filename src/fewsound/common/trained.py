@@ -12,9 +12,9 @@ from typing import Any
 from fewsound.common.errors import FewsoundError, naming_os_errors
 from fewsound.common.runtime import Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SETTINGS, ENCODER, HEAD = "settings.json", "encoder.onnx", "head.onnx"
-BASE = "base."  # the prefix on the files of a trained encoder that this one builds on
+BASE = "base."  # the prefix on the files of the encoder that this one builds on
 
 
 def digest(data: bytes) -> str:
@@ -38,7 +38,7 @@ class Trained:
         with naming_os_errors(folder):
             if not cls.is_in(folder):
                 raise FewsoundError(f"{folder}: has no {SETTINGS}, so it is not a folder written by `fewsound train`")
-            names = (path.name for path in folder.iterdir() if path.name.replace(BASE, "") in (SETTINGS, ENCODER, HEAD))
+            names = (path.name for path in folder.iterdir() if path.name.startswith((BASE, SETTINGS, ENCODER, HEAD)))
             files = {name: (folder / name).read_bytes() for name in sorted(names)}
         return cls.of(str(folder), files)
 
@@ -53,10 +53,14 @@ class Trained:
             for file, expected in record["files"].items():
                 if digest(files.get(file, b"")) != expected:
                     raise FewsoundError(f"{name}: its {file} is missing or damaged")
-        return cls(name, files, record)
+            # An earlier run in the same folder may have left others.
+            return cls(name, {file: files[file] for file in sorted({SETTINGS, *record["files"]})}, record)
+
+    def base_files(self) -> dict[str, bytes]:
+        return {name.removeprefix(BASE): data for name, data in self.files.items() if name.startswith(BASE)}
 
     def base(self) -> "Trained | None":
-        files = {name.removeprefix(BASE): data for name, data in self.files.items() if name.startswith(BASE)}
+        files = self.base_files()
         return Trained.of(self.record["base"]["name"], files) if self.record["base"] and SETTINGS in files else None
 
     def network(self, file: str, device: str = "cpu") -> Network:

@@ -99,9 +99,9 @@ class Encoder(ABC):
         """Statistics of up to 30 s of sound, which can be averaged with those of other pieces."""
         return self.hear(Sound.of(samples, self.sample_rate)).summary
 
+    @abstractmethod
     def hear(self, sound: Sound) -> Hearing:
         """Of 10 ms to 30 s of sound, at any level."""
-        return Hearing(self.summarise(sound.samples), None)
 
     @abstractmethod
     def finish(self, summary: Summary) -> Floats:

@@ -10,8 +10,9 @@ from fewsound.common.runtime import current_device
 from fewsound.common.trained import Trained, naming_damage
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.foreign import as_stored
+from fewsound.encoders.kept import shipped_base
 from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS, AllKinds, one_kind
-from fewsound.encoders.trained import AdaptedEncoder, NetworkEncoder
+from fewsound.encoders.trained import AdaptedEncoder, BasedEncoder, NetworkEncoder
 from fewsound.encoders.whisper_weights import REVISIONS
 
 SHIPPED = (DEFAULT_ENCODER, "builtin", *REVISIONS)
@@ -63,22 +64,33 @@ def _from_path(path: Path, kind: str | None) -> Encoder:
 def _trained_encoder(trained: Trained) -> Encoder:
     """For a folder that holds only a head, the encoder that it was trained on."""
     with naming_damage(trained.name):
-        recorded = trained.record["base"]
-        if recorded is None:
+        if trained.record["base"] is None:
             return NetworkEncoder(trained)
-        base = open_encoder(trained.base() or recorded["name"], recorded["kind"] or "auto")
-        base = as_stored(base, recorded["fingerprint"])
-        if base.fingerprint != recorded["fingerprint"]:
-            raise FewsoundError(f"{trained.name}: was trained on another version of {base.title}; train it again")
-        return AdaptedEncoder(trained, base) if trained.record["encoder"] else base
+        base = shipped_base(trained) or _other_base(trained)
+        if not trained.record["encoder"]:
+            return base
+        return (BasedEncoder if trained.record["settings"]["network"] == "builtin" else AdaptedEncoder)(trained, base)
+
+
+def _other_base(trained: Trained) -> Encoder:
+    """Another trained folder, of which this one keeps a copy, or the user's own model, which may have been replaced."""
+    recorded = trained.record["base"]
+    if inner := trained.base():
+        return _trained_encoder(inner)
+    base = as_stored(open_encoder(recorded["name"], recorded["kind"] or "auto"), recorded["fingerprint"])
+    if base.fingerprint != recorded["fingerprint"]:
+        raise FewsoundError(
+            f"{trained.name}: was trained on another version of {base.title}; put that back, or train it again"
+        )
+    return base
 
 
 def load_encoder(encoder: EncoderLike = DEFAULT_ENCODER, kind: str | None = None) -> Encoder:
     """Load an encoder, downloading its weights the first time.
 
     Args:
-        encoder: `whisper-tiny`, `whisper-base`, `whisper-small`, `builtin`, a folder written by `train`, an ONNX
-            or `.tflite` file, SoundNet's weights, or a `transformers` audio model by its hub name or folder.
+        encoder: `default`, `builtin`, `whisper-tiny`, `whisper-base`, `whisper-small`, a folder written by `train`,
+            an ONNX or `.tflite` file, SoundNet's weights, or a `transformers` model by its hub name or folder.
         kind: `sounds`, `voices` or `words`. With no examples to decide from, None and `auto` mean `sounds`.
     """
     undecided = kind in (None, "auto") and isinstance(encoder, str) and encoder in SHIPPED

@@ -17,7 +17,8 @@ from fewsound.common.files import atomic_write
 from fewsound.common.locking import exclusive
 from fewsound.common.resuming import growing
 from fewsound.encoders.base import Encoder
-from fewsound.encoders.catalogue import DEFAULT_ENCODER, EncoderLike, load_encoder
+from fewsound.encoders.catalogue import EncoderLike, load_encoder
+from fewsound.encoders.projected import DEFAULT_ENCODER
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from contextlib import suppress
 import numpy as np
 
 from fewsound.audio import Audio, load_audio
+from fewsound.audio.sound import Sound
 from fewsound.audio.synthetic import take
 from fewsound.common.arrays import Floats, unit
 from fewsound.common.errors import FewsoundError
-from fewsound.encoders.base import CosineScale, Encoder
+from fewsound.encoders.base import CosineScale, Encoder, Hearing
 from fewsound.encoders.pooling import Average, Summary
 from fewsound.encoders.windows import LOUDNESS_EMPHASIS, covering
 
@@ -45,14 +46,14 @@ class ForeignEncoder(Encoder):
     def vector(self, samples: Floats) -> Floats:
         """Of one window, which may be short."""
 
-    def summarise(self, samples: Floats) -> Summary:
-        samples = padded(samples, self.fewest_samples)
+    def hear(self, sound: Sound) -> Hearing:
+        samples = padded(sound.samples, self.fewest_samples)
         windows = covering(at_peak(samples, self.peak), self.window_length)
         vectors = np.stack([self.vector(window) for window in windows])
         # At the recorded level, so that the quiet pieces of a long clip count for less than the loud ones.
         amplitudes = np.array([window.std() for window in covering(samples, self.window_length)])
         weights = (amplitudes + _TINY) ** LOUDNESS_EMPHASIS
-        return {"mean": Average(weights @ vectors / weights.sum(), float(np.log(weights.sum())))}
+        return Hearing({"mean": Average(weights @ vectors / weights.sum(), float(np.log(weights.sum())))}, None)
 
     def finish(self, summary: Summary) -> Floats:
         return unit(summary["mean"].values).astype(np.float32)

@@ -16,16 +16,18 @@ from fewsound.encoders.pooling import Average
 from fewsound.encoders.whisper_weights import REVISIONS
 
 WEIGHTS = Path(__file__).with_name("weights")
+BINS = 201  # of an FFT of 25 ms at 16 kHz
+_FILLING_CODE = Path(__file__).with_name("whisper_graph.py")
 LOG_WEIGHT, FRAMES = "log_weight", "frames"  # every other output of a graph is a group of features
 
 
 class Part:
     """`name` is `ENCODER.KIND`. Whisper's graphs ship without weights, and run in 8 bits only on a CPU."""
 
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, shipped: bytes, device: str) -> None:
         self.name, self._device = name, device
         self._model = name.partition(".")[0]
-        self._shipped = (WEIGHTS / f"{name}.onnx").read_bytes()
+        self._shipped = shipped
         self._quantised = device == "cpu" or self._model not in REVISIONS
         bits = 8 if self._quantised else 32
         self.identity = f"{name} {zlib.crc32(self._shipped):08x} {REVISIONS.get(self._model)} {device} {bits}"
@@ -40,7 +42,7 @@ class Part:
 
     @cached_property
     def group_sizes(self) -> dict[str, int]:
-        outputs = self._network.named(magnitudes=np.ones((1, 201), np.float32))
+        outputs = self._network.named(magnitudes=np.ones((1, BINS), np.float32))
         return {group: outputs[group].size for group in self._groups}
 
     def graph(self) -> bytes:
@@ -50,7 +52,7 @@ class Part:
         from huggingface_hub import constants
 
         # What is made from downloaded weights lies beside them, and is moved or deleted with them.
-        recipe = hashlib.sha256(self.identity.encode()).hexdigest()[:16]
+        recipe = hashlib.sha256(self.identity.encode() + _FILLING_CODE.read_bytes()).hexdigest()[:16]
         path = Path(constants.HF_ASSETS_CACHE) / "fewsound" / f"{self.name}-{recipe}.graph"
         with suppress(OSError):
             stored = path.read_bytes()
@@ -65,7 +67,11 @@ class Part:
         return graph
 
 
-open_part = cache(Part)
+open_graph = cache(Part)
+
+
+def open_part(name: str, device: str) -> Part:
+    return open_graph(name, (WEIGHTS / f"{name}.onnx").read_bytes(), device)
 
 
 def part_names(encoder: str, kind: str) -> list[str]:

@@ -12,16 +12,21 @@ from fewsound.encoders.windows import LOUDNESS_EMPHASIS, Windows
 
 
 class _TrainedEncoder(Encoder):
-    def __init__(self, trained: Trained) -> None:
+    """`trained_fingerprint` is the one that it had when its training ended."""
+
+    def __init__(self, trained: Trained, base: Encoder | None = None) -> None:
         self.name, self.trained = trained.name, trained
         record = trained.record["encoder"]
-        self.dimensions, self.fingerprint = int(record["dimensions"]), str(record["fingerprint"])
+        self.dimensions, self.trained_fingerprint = int(record["dimensions"]), str(record["fingerprint"])
         self.scale, self.fitted_classes = CosineScale(**record["scale"]), frozenset(trained.record["classes"])
-        self._network = trained.network(ENCODER, current_device())
-        self._normalised = bool(record["normalised"])
+        self.normalised, self.fingerprint = bool(record["normalised"]), self.trained_fingerprint
+        if base and base.fingerprint != trained.record["base"]["fingerprint"]:
+            self.fingerprint += f"/{base.fingerprint}"
+        if current_device() != "cpu":
+            self.fingerprint += f"/{current_device()}"
 
     def _scaled(self, vector: Floats) -> Floats:
-        return (unit(vector) if self._normalised else vector).astype(np.float32)
+        return (unit(vector) if self.normalised else vector).astype(np.float32)
 
 
 class NetworkEncoder(_TrainedEncoder):
@@ -29,6 +34,7 @@ class NetworkEncoder(_TrainedEncoder):
 
     def __init__(self, trained: Trained) -> None:
         super().__init__(trained)
+        self._network = trained.network(ENCODER, current_device())
         self.windows = Windows(**trained.record["encoder"]["windows"])
         self.sample_rate = self.windows.sample_rate
 
@@ -42,11 +48,11 @@ class NetworkEncoder(_TrainedEncoder):
         return self._scaled(summary["mean"].values)
 
 
-class AdaptedEncoder(_TrainedEncoder):
-    """A frozen encoder's vectors through an adapter."""
+class BasedEncoder(_TrainedEncoder):
+    """Hears with `base`. Fine-tuned `builtin` is no more than that, with the trained graph inside the base."""
 
     def __init__(self, trained: Trained, base: Encoder) -> None:
-        super().__init__(trained)
+        super().__init__(trained, base)
         self.base, self.sample_rate = base, base.sample_rate
         self.frame_dimensions = base.frame_dimensions
 
@@ -55,6 +61,17 @@ class AdaptedEncoder(_TrainedEncoder):
 
     def variants(self, sound: Sound) -> list[Sound]:
         return self.base.variants(sound)
+
+    def finish(self, summary: Summary) -> Floats:
+        return self.base.finish(summary)
+
+
+class AdaptedEncoder(BasedEncoder):
+    """A frozen encoder's vectors through an adapter."""
+
+    def __init__(self, trained: Trained, base: Encoder) -> None:
+        super().__init__(trained, base)
+        self._network = trained.network(ENCODER, current_device())
 
     def finish(self, summary: Summary) -> Floats:
         return self._scaled(self._network(inputs=self.base.finish(summary)[None])[0][0])

@@ -71,7 +71,9 @@ def open_pair(encoder: EncoderLike | None, kind: str, head: HeadLike | None) -> 
         return opened, load_head(opened.trained or "prototype")
     if origin and HEAD in origin.files:
         under = open_encoder(origin, "auto")
-        opened = as_stored(opened, under.fingerprint)
+        # The head's folder keeps the version of a shipped encoder that it knows.
+        named = encoder in SHIPPED and under.kind == opened.kind and encoder in (DEFAULT_ENCODER, under.name)
+        opened = under if named else as_stored(opened, under.fingerprint)
         if opened.fingerprint != under.fingerprint:
             raise FewsoundError(
                 f"{origin.name}: this head was trained on {under.title}, and cannot judge the vectors of "

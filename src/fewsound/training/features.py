@@ -10,10 +10,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fewsound.audio import Audio, load_audio
+from fewsound.audio import SAMPLE_RATE, Audio, load_audio
 from fewsound.audio.augment import rerecord
 from fewsound.audio.resample import resample
 from fewsound.audio.samples import join
+from fewsound.audio.sound import FRAME_RATE, Sound
 from fewsound.audio.sounding import sounding_pieces
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
@@ -40,6 +41,18 @@ class Extractor:
             return next((windows(piece)[0][0] for piece in sounding_pieces([audio])), None)
 
         return cls(repr(windows), windows.sample_rate, "float16", extract)
+
+    @classmethod
+    def of_magnitudes(cls, seconds: float) -> "Extractor":
+        """What `builtin` hears. A shorter sound is repeated."""
+
+        def extract(audio: Audio) -> Floats | None:
+            for piece in sounding_pieces([audio]):
+                magnitudes = Sound.of(piece / np.abs(piece).max()).magnitudes
+                return magnitudes.take(np.arange(round(seconds * FRAME_RATE)), axis=0, mode="wrap")
+            return None
+
+        return cls(f"magnitudes {seconds}", SAMPLE_RATE, "float16", extract)
 
     @classmethod
     def of_encoder(cls, encoder: Encoder) -> "Extractor":

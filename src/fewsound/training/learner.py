@@ -23,6 +23,7 @@ from fewsound.training.methods.relation import Relation
 from fewsound.training.methods.triplet import AllTriplets
 from fewsound.training.networks.adapter import Adapter
 from fewsound.training.networks.conv_attention import ConvAttention
+from fewsound.training.networks.tuned import TunedBuiltin
 from fewsound.training.settings import Settings
 
 _METHODS: dict[str, type[Method]] = {
@@ -44,6 +45,8 @@ def _network(settings: Settings, input_size: int) -> Embedder:
             return VGGish(settings.width, from_scratch=not settings.weights)
         case "soundnet":
             return SoundNet()
+        case "builtin":
+            return TunedBuiltin(settings.kind or "sounds")
         case "adapter":
             return Adapter(input_size)
     return Frozen(input_size)
@@ -67,7 +70,8 @@ class Learner(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Inputs to vectors. Only the network's training steps run in bfloat16; distances never do."""
-        reduced = self.training and self.settings.precision == "bfloat16" and not self.settings.frozen
+        exact = self.settings.frozen or self.settings.network == "builtin"  # whose pooling takes small differences
+        reduced = self.training and self.settings.precision == "bfloat16" and not exact
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled=reduced):
             vectors = self.network(inputs.to(torch.bfloat16 if reduced else torch.float32)).float()
         return nn.functional.normalize(vectors, dim=-1) if self.method.normalised else vectors

@@ -43,12 +43,14 @@ def snapshot(learner: Learner) -> dict[str, Tensor]:
 
 
 def make_optimiser(learner: Learner) -> torch.optim.Optimizer:
-    return torch.optim.Adam(learner.parameters(), learner.settings.learning_rate, fused=True)
+    return torch.optim.Adam(learner.parameters(), learner.settings.learning_rate or 0, fused=True)
 
 
 def take_step(learner: Learner, optimiser: torch.optim.Optimizer, batch: Batch, episode: int) -> float:
     settings = learner.settings
-    optimiser.param_groups[0]["lr"] = settings.learning_rate / 2 ** ((episode - 1) // (settings.halve_every or 1))
+    optimiser.param_groups[0]["lr"] = (settings.learning_rate or 0) / 2 ** (
+        (episode - 1) // (settings.halve_every or 1)
+    )
     optimiser.zero_grad()
     loss = learner.loss(batch)
     loss.backward()
@@ -116,7 +118,12 @@ def _restore(path: Path, learner: Learner, optimiser: torch.optim.Optimizer) -> 
                 parts.setdefault(part, {})[name] = stored.get_tensor(key).clone()
     except (SafetensorError, OSError, ValueError) as error:
         raise FewsoundError(f"{path}: is damaged; pass --overwrite to start again") from error
-    learner.load_state_dict(parts["now"])
+    try:
+        learner.load_state_dict(parts["now"])
+    except RuntimeError as error:
+        raise FewsoundError(
+            f"{path}: was begun on another version of the encoder; pass --overwrite to start again"
+        ) from error
     for name, parameter in learner.named_parameters():
         if name in parts["step"]:
             # The fused step needs each moment laid out in memory as its parameter is.

@@ -33,16 +33,21 @@ class Supply:
         used = [clip for clip in clips if clip.split != "test" and clip.label != OTHER]
         self.base: Encoder | None = frozen_encoder(settings, training) if settings.frozen else None
         self.windows = Windows("waveform" if settings.network == "soundnet" else "log-mel", settings.segment or 0)
-        extractor = Extractor.of_encoder(self.base) if self.base else Extractor.of_windows(self.windows)
+        extractor = self._extractor()
         compute = partial(
             compute_features, folder=folder, segment=settings.segment, channel=settings.channel, copies=settings.augment
         )
-        crossing = self.base if isinstance(self.base, OneKind) else None
+        crossing = self.base if type(self.base) is OneKind else None  # a mapped one has more than a projection
         self._crossing = crossing = crossing if crossing and needs_cross_fitting(crossing, settings, used) else None
         self.features = compute(
             used, Extractor.of_encoder(crossing.unprojected()) if crossing else extractor, speeds=settings.speeds
         )
         self._unlabelled = [compute(self._unlabelled_clips(), extractor)] if settings.unlabeled else []
+
+    def _extractor(self) -> Extractor:
+        if self._settings.network == "builtin":
+            return Extractor.of_magnitudes(self.windows.seconds)
+        return Extractor.of_encoder(self.base) if self.base else Extractor.of_windows(self.windows)
 
     def _unlabelled_clips(self) -> list[Clip]:
         assert self._settings.unlabeled
@@ -55,8 +60,10 @@ class Supply:
         training, validation = ({clip.label for clip in part} for part in split_classes(self._clips, settings, number))
         features = cross_fit(self._crossing, self.features, validation) if self._crossing else self.features
         labels = [clip.label for clip in features.clips]
-        own = [n for n, label in enumerate(labels) if label in training or label.rpartition(SPEED_MARK)[0] in training]
-        labelled, hidden = hide_labels(features.subset(own), settings.labeled_fraction, settings.seed)
+        taught = [
+            n for n, label in enumerate(labels) if label in training or label.rpartition(SPEED_MARK)[0] in training
+        ]
+        labelled, hidden = hide_labels(features.subset(taught), settings.labeled_fraction, settings.seed)
         settings = sized_for(settings, labelled)
         labelled = without_small_classes(labelled, (settings.shot or 1) + 1)
         if not self._settings.way:

@@ -11,16 +11,19 @@ from safetensors.torch import save
 
 from fewsound.common.files import atomic_write
 from fewsound.common.progress import note
-from fewsound.common.trained import BASE, ENCODER, HEAD, digest
+from fewsound.common.trained import BASE, ENCODER, FORMAT_VERSION, HEAD, digest
 from fewsound.corpus import Clip
+from fewsound.encoders import load_encoder
+from fewsound.encoders.kept import files_to_keep
 from fewsound.encoders.networks.base import Frozen
 from fewsound.heads.fitting import fit_scale
 from fewsound.training.curves import write_curves, write_metrics
-from fewsound.training.exporting import export
+from fewsound.training.exporting import export, export_part
 from fewsound.training.folder import CHECKPOINTS, WEIGHTS, TrainingResult, write_record
 from fewsound.training.learner import Learner
 from fewsound.training.loop import Metrics, State, run_loop, snapshot
 from fewsound.training.material import Material, Supply
+from fewsound.training.networks.tuned import TunedBuiltin
 from fewsound.training.settings import Settings
 from fewsound.training.validation import Validator, own_head
 
@@ -64,7 +67,7 @@ def _train_fold(supply: Supply, number: int, folder: Path, device: torch.device)
 
     def validate(learner: Learner) -> Metrics:
         scores = {part: asdict(validator(learner)) for part, validator in validators.items()}
-        return {f"{part}_{name}": value for part, own in scores.items() for name, value in own.items()}
+        return {f"{part}_{name}": value for part, figures in scores.items() for name, value in figures.items()}
 
     def report(state: State) -> None:
         write_metrics(folder, state.history)
@@ -79,26 +82,28 @@ def _train_fold(supply: Supply, number: int, folder: Path, device: torch.device)
 
 def _finish(folder: Path, fold: _Fold, supply: Supply, record: dict[str, Any]) -> TrainingResult:
     learner, state, validation = fold.learner.cpu(), fold.state, fold.validator.features
-    files, encoder = {}, None
-    if not isinstance(learner.network, Frozen):
+    files, encoder, under = {}, None, supply.base
+    if isinstance(learner.network, TunedBuiltin):
+        files[ENCODER], under = export_part(learner.network.part), load_encoder("builtin", learner.settings.kind)
+    elif not isinstance(learner.network, Frozen):
         example = torch.from_numpy(validation.inputs[validation.rows[:3, 0]]).float()
         files[ENCODER] = export(learner.network, {"inputs": example}, {"inputs": [0]})
+    if ENCODER in files:
         encoder = {
             "dimensions": learner.network.dimensions,
             "normalised": learner.method.normalised,
-            "windows": None if supply.base else asdict(supply.windows),
+            "windows": None if under else asdict(supply.windows),
             "fingerprint": digest(
-                files[ENCODER]
-                + repr((supply.base and supply.base.fingerprint, supply.windows, learner.method.normalised)).encode()
+                files[ENCODER] + repr((under and under.fingerprint, supply.windows, learner.method.normalised)).encode()
             ),
             "scale": asdict(fit_scale(validation.clips, fold.validator.vectors(learner))),
         }
     if head_network := learner.method.head_network():
         files[HEAD] = export(*head_network)
     base = None
-    if supply.base:
-        base = {"name": supply.base.name, "kind": supply.base.kind, "fingerprint": supply.base.fingerprint}
-        files |= {BASE + name: data for name, data in supply.base.files.items()}
+    if under:
+        base = {"name": under.name, "kind": under.kind, "fingerprint": under.fingerprint}
+        files |= {BASE + name: data for name, data in files_to_keep(under).items()}
     for name, data in (files | {WEIGHTS: save(snapshot(learner))}).items():
         with atomic_write(folder / name) as file:
             file.write(data)
@@ -114,6 +119,7 @@ def _finish(folder: Path, fold: _Fold, supply: Supply, record: dict[str, Any]) -
         "validation_way": fold.validator.way,
     }
     record |= {
+        "format_version": FORMAT_VERSION,
         "settings": asdict(settings),
         "base": base,
         "encoder": encoder,

@@ -7,9 +7,9 @@ from typing import Any
 from fewsound.common.errors import FewsoundError, check_choice, check_count, check_segment
 
 METHODS = ("etm", "triplet", "prototypical", "matching", "relation", "gnn")
-NETWORKS = ("conv-attention", "vggish", "soundnet", "adapter", "none")
-SEGMENT_SECONDS = {"conv-attention": 3.0, "vggish": 1.0, "soundnet": 5.0}
-_SHORTEST_SEGMENT = {"conv-attention": 0.12, "vggish": 0.975, "soundnet": 0.1}
+NETWORKS = ("conv-attention", "vggish", "soundnet", "builtin", "adapter", "none")
+SEGMENT_SECONDS = {"conv-attention": 3.0, "vggish": 1.0, "soundnet": 5.0, "builtin": 2.0}
+_SHORTEST_SEGMENT = {"conv-attention": 0.12, "vggish": 0.975, "soundnet": 0.1, "builtin": 0.1}
 _RANGES = {
     "episodes": (0, 10_000_000),
     "way": (2, 1000),
@@ -33,21 +33,22 @@ class Settings:
     """
     Attributes:
         method: `etm`, `prototypical`, `matching`, `relation`, `triplet` (all triplets) or `gnn`.
-        network: `conv-attention`, `vggish`, `soundnet` or `adapter`. By default `adapter` if an encoder is
-            given, none for `gnn`, and otherwise `conv-attention`.
-        encoder: The frozen encoder under an adapter or a graph head; by default `whisper-tiny`.
-        kind: That encoder's kind; by default it is decided from the training classes.
+        network: `conv-attention`, `vggish`, `soundnet`, `adapter`, or `builtin` to fine-tune that. By default
+            `adapter` if an encoder is given, none for `gnn`, and otherwise `conv-attention`.
+        encoder: The frozen encoder under an adapter or a graph head; by default the default one.
+        kind: That encoder's kind; by default it is decided from the training classes. For `--network builtin`,
+            the branch to tune: `sounds` (the default) or `words`.
         width: Scales the layers of `vggish` or `conv-attention`. For `vggish` on a CPU, try 0.125.
         weights: Start from this file of torchvggish or SoundNet weights. With `--episodes 0`, use it as it is.
         segment: Cut clips into segments of this many seconds; by default 3 for `conv-attention`, 1 for
-            `vggish` and 5 for `soundnet`.
+            `vggish`, 2 for `builtin` and 5 for `soundnet`.
         channel: Use one channel, counting from 1, in place of the mix of all.
-        episodes: Training steps; by default 10,000, or 6,000 for `gnn` and 600 for an adapter.
+        episodes: Training steps; by default 10,000, or 6,000 for `gnn` and 600 for an adapter or `builtin`.
         way: Classes in an episode; by default 5.
         shot: Supports of each class; by default the paper's number, or what the smallest class allows.
         queries: Queries of each class, likewise.
         ignore_groups: Let one group give both supports and queries, as the triplet paper does.
-        learning_rate: Adam's rate at the start.
+        learning_rate: Adam's rate at the start; by default 0.001, or 0.0001 for `builtin`.
         halve_every: Halve that rate after every so many episodes; by default 1,000, or 10,000 for `gnn`.
         validate_every: Validate, and save a point to resume from, after every so many episodes.
         augment: Add this many copies of each training clip, through random rooms, microphones and noise.
@@ -55,7 +56,7 @@ class Settings:
         margin: The triplet margin.
         positives: How many of a query's farthest positives are averaged, and how many supports vote.
         negatives: How many of its nearest negatives are averaged.
-        normalize: CosineScale vectors to length 1 for the triplet losses.
+        normalize: Scale vectors to length 1 for the triplet losses.
         labeled_fraction: Hide the labels of all but this share of each training class.
         unlabeled: A folder of unlabelled audio to learn from.
         semi: How unlabelled clips join an episode: `unlabeled` (from the whole pool; the default where
@@ -85,7 +86,7 @@ class Settings:
     shot: int | None = None
     queries: int | None = None
     ignore_groups: bool = False
-    learning_rate: float = 1e-3
+    learning_rate: float | None = None
     halve_every: int | None = None
     validate_every: int | None = None
     augment: int = 0
@@ -124,13 +125,16 @@ class Settings:
         """Checked, with every default filled in that does not depend on the corpus."""
         graph = self.method == "gnn"
         network = self.network or ("none" if graph else "adapter" if self.encoder else "conv-attention")
+        brief = network in ("adapter", "builtin")
         has_pool = self.unlabeled is not None or self.labeled_fraction < 1
         defaults: dict[str, Any] = {
             "network": network,
             "segment": SEGMENT_SECONDS.get(network),
-            "episodes": 6000 if graph else 600 if network == "adapter" else 10_000,
+            "episodes": 6000 if graph else 600 if brief else 10_000,
+            "learning_rate": 1e-4 if network == "builtin" else 1e-3,
+            "kind": "sounds" if network == "builtin" else None,
             "halve_every": 10_000 if graph else 1000,
-            "validate_every": 25 if network == "adapter" else 100,
+            "validate_every": 25 if brief else 100,
             "semi": "unlabeled" if has_pool and not graph else "off",
             "batch": 10 if graph else 1,
             "mislabeled": 0.3 if graph and self.form == "relative" else 0.0,
@@ -153,7 +157,7 @@ class Settings:
                 check_count(name, getattr(self, name), lowest, highest)
         for name, value, above, most in [
             ("width", self.width, 0, 4),
-            ("learning_rate", self.learning_rate, 0, math.inf),
+            ("learning_rate", self.learning_rate or 0, 0, math.inf),
             ("labeled_fraction", self.labeled_fraction, 0, 1),
             *(("speeds", speed, 0.25, 4) for speed in self.speeds),
         ]:
@@ -169,6 +173,10 @@ class Settings:
             (
                 self.weights and self.network not in ("vggish", "soundnet"),
                 "--weights needs --network vggish or soundnet",
+            ),
+            (
+                self.network == "builtin" and self.kind not in ("sounds", "words"),
+                "builtin has a network for --kind sounds and for --kind words; for voices, train an adapter",
             ),
             (self.network == "none" and self.method not in ("gnn", "relation"), f"{self.method} needs a --network"),
             ((self.segment or math.inf) < shortest, f"{self.network} needs a --segment of at least {shortest} s"),

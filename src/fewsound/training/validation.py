@@ -27,8 +27,8 @@ class Scores:
 
 
 def own_head(learner: Learner) -> Head:
-    """An adapter trained with a triplet loss is for everyday use, with the everyday head."""
-    everyday = learner.settings.network == "adapter" and learner.method.head_name == "neighbours"
+    """An adapter or `builtin` trained with a triplet loss is for everyday use, with the everyday head."""
+    everyday = learner.settings.network in ("adapter", "builtin") and learner.method.head_name == "neighbours"
     return load_head("prototype") if everyday else learner.method.head()
 
 
