@@ -1,109 +1,157 @@
-"""Fit the network that gives `known` and `confidence`: `python scripts/fit_calibration.py CORPORA`.
+"""Fit the calibrator: `python scripts/fit_calibration.py CORPORA [NETWORK ...]`.
 
-It learns from simulated enrolments of every size, on cross-fitted vectors.
+It learns from simulated enrolments over many kinds of sound and background. `kind` chooses between voices and words,
+`clips` says which class a clip is of and whether it is of any, and `event` judges the segments of a recording.
 """
 
 import argparse
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-from held_out import HeldOut, held_out_corpora
-from safetensors.numpy import save
-from torch import nn
+from safetensors.numpy import load_file, save
+from simulation.episodes import Round, kind_questions, rounds
+from simulation.families import Material
+from simulation.scenes import simulate_search
+from simulation.worlds import recipes, worlds_of
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from fewsound import show_progress
-from fewsound.common.arrays import unit
 from fewsound.common.files import atomic_write
-from fewsound.common.progress import track
-from fewsound.corpus import EpisodeSampler
-from fewsound.encoders.projection import leading_directions
-from fewsound.heads import Bank, load_head
-from fewsound.heads.calibration import LAYERS, WEIGHTS, features
-from fewsound.heads.fitting import fit_scale
+from fewsound.common.progress import note, track
+from fewsound.scoring import calibrator
 
-WAYS, SHOTS = (1, 1, 1, 2, 3, 5, 5, 5, 5, 8, 14, 28), (1, 1, 1, 2, 3, 5, 5, 5, 8, 14)
-DRAWS, EPISODES, UNKNOWN_CLASSES = 80, 20, 3
-KNOWN_SHARE, SAME_RECORDING_SHARE = 0.75, 0.3
-HIDDEN, STEPS = 48, 6000
-
-
-def variations(corpus: HeldOut, rng: np.random.Generator) -> Iterator[HeldOut]:
-    """The corpus and, at times, the corpus as a small, uncentred trained network might see it."""
-    yield corpus
-    if corpus.encoder == "builtin" and rng.random() < 0.5:
-        reduced = unit(corpus.vectors @ leading_directions(corpus.vectors, int(rng.choice([24, 48, 96])))[1].T)
-        shifted = unit(reduced + rng.uniform(0, 1.2) * unit(rng.standard_normal(reduced.shape[1], np.float32)))
-        yield replace(corpus, vectors=shifted, own_scale=fit_scale(corpus.clips, shifted))
+SEARCHES, KNOWN_SHARE = 1200, 0.75
+HIDDEN, STEPS, BATCH = 24, 2500, 1024
+# Few searches stand behind each context, so the weights that it gives are held near their usual values.
+CONTEXT_NOISE = {"kind": 0.15, "classes": 0.1, "known": 0.15, "event": 0.5}
+WEIGHT_DECAY = {"kind": 0.5, "classes": 0.3, "known": 0.3, "event": 1.5}
+Table = dict[str, np.ndarray]
+Layers = dict[str, Tensor]
 
 
-def simulate(corpus: HeldOut, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Rows of features, then whether the query is known, whether the answer is right, and the row's weight."""
-    sizes, bank = Counter(clip.label for clip in corpus.clips), Bank(corpus.vectors, corpus.scale)
-    groups = Counter(label for label, _ in {(clip.label, clip.group or clip) for clip in corpus.clips})
-    for _ in range(round(DRAWS * corpus.weight)):
-        shot, together = int(rng.choice(SHOTS)), rng.random() < SAME_RECORDING_SHARE
-        # A class from one recording cannot show how its sound changes between recordings.
-        usable = {label for label, size in sizes.items() if size > shot + 1 and (together or groups[label] > 1)}
-        clips = [clip if clip.label in usable else replace(clip, label="_other") for clip in corpus.clips]
-        available = len(usable)
-        if available < UNKNOWN_CLASSES + 2:
-            continue
-        way = min(int(rng.choice(WAYS)), available - UNKNOWN_CLASSES)
-        sampler = EpisodeSampler(clips, way + UNKNOWN_CLASSES, shot, 4, ignore_groups=together, training=True)
-        episodes = sampler.sample(max(4, EPISODES * 5 // max(way, 5)), rng)
-        counts = rng.integers(1, shot + 1, way) if rng.random() < 0.25 else np.full(way, shot)
-        kept = np.arange(shot) < counts[:, None]
-        # A user's sounds are tighter or looser than those on which the scale was measured.
-        reach = (corpus.scale.within - corpus.scale.between) * np.exp(rng.normal(0, 0.12))
-        bank.scale = replace(corpus.scale, within=min(corpus.scale.between + reach, 0.99))
-        task = bank.task(
-            episodes.supports[:, :way][:, kept], np.nonzero(kept)[0], episodes.queries.reshape(len(episodes), -1)
-        )
-        best = load_head("neighbours" if rng.random() < 0.15 else "prototype").judge(task).probabilities.argmax(axis=-1)
-        real, truth = episodes.real_queries.reshape(best.shape), np.nonzero(episodes.real_queries)[1]
-        known = truth < way
-        weights = np.where(known, KNOWN_SHARE / known.mean(), (1 - KNOWN_SHARE) / (~known).mean()) * 500 / len(known)
-        yield np.column_stack([features(task, best)[real], known, best[real] == truth, weights]).astype(np.float32)
+def joined(tables: Iterable[Table]) -> Table:
+    listed = list(tables)
+    return {name: np.concatenate([table[name] for table in listed]) for name in listed[0]}
 
 
-def fit(rows: torch.Tensor) -> dict[str, np.ndarray]:
+def standardising(values: np.ndarray, prefix: str = "") -> Layers:
+    moments = {"mean": values.mean(axis=0), "deviation": np.maximum(values.std(axis=0), 0.02)}
+    return {prefix + name: torch.tensor(moment, dtype=torch.float32) for name, moment in moments.items()}
+
+
+def fit(name: str, tables: list[Table], first_outputs: Tensor, loss_of: Callable[[Layers, Layers], Tensor]) -> None:
+    """Fit one network, and write it. `loss_of` gives the loss of each row of a batch from one of the tables."""
     torch.manual_seed(0)
-    widths = [rows.shape[1] - 3, *[HIDDEN] * (LAYERS - 1), 2]
-    layers = [nn.Linear(*pair) for pair in pairwise(widths)]
-    network = nn.Sequential(*[module for layer in layers for module in (nn.ReLU(), layer)][1:])
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=STEPS)
-    for _ in track(range(STEPS), "Fitting", STEPS):
-        inputs, targets, weights = rows[torch.randint(len(rows), (2048,))].split([widths[0], 2, 1], dim=1)
-        counted = weights * torch.stack([torch.ones(len(targets)), targets[:, 0]], dim=1)  # right only counts if known
-        loss = nn.functional.binary_cross_entropy_with_logits(network(inputs), targets, counted)
+    fixed = standardising(np.concatenate([table["context"] for table in tables]))
+    fixed |= standardising(tables[0]["evidence"], "evidence_") if "evidence" in tables[0] else {}
+    size = len(fixed["mean"])
+    weights = {"first": torch.randn(size, HIDDEN) / size**0.5 / 2, "last": torch.randn(HIDDEN, len(first_outputs)) / 30}
+    biases = {"first_bias": torch.zeros(HIDDEN), "last_bias": first_outputs}
+    groups = [
+        {"params": [tensor.requires_grad_() for tensor in part.values()], "weight_decay": decay}
+        for part, decay in ((weights, WEIGHT_DECAY[name]), (biases, 0))
+    ]
+    optimiser, layers = torch.optim.AdamW(groups, fused=True), fixed | weights | biases
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-2, total_steps=STEPS, pct_start=0.1)
+    odds = [table.get("weights", np.ones(len(table["context"]))).astype(float).cumsum() for table in tables]
+    total, rng, losses = sum(part[-1] for part in odds), np.random.default_rng(0), []
+    for _ in range(STEPS):
         optimiser.zero_grad()
+        loss = torch.zeros(())
+        for table, cumulative in zip(tables, odds, strict=True):
+            rows = np.searchsorted(cumulative, rng.random(1 + int(BATCH * cumulative[-1] / total)) * cumulative[-1])
+            batch = {column: torch.from_numpy(values[rows]) for column, values in table.items()}
+            batch["context"] += CONTEXT_NOISE[name] * fixed["deviation"] * torch.randn_like(batch["context"])
+            loss = loss + loss_of(layers, batch).sum() / BATCH
         loss.backward()
         optimiser.step()
         schedule.step()
-    return {
-        f"{number}.{name}": np.ascontiguousarray(value.detach().numpy().T)
-        for number, layer in enumerate(layers)
-        for name, value in layer.named_parameters()
-    }
+        losses.append(loss.item())
+    note(f"{name}: loss {np.mean(losses[-200:]):.4f} on {sum(map(len, odds)):,} rows")
+    stored = load_file(calibrator.WEIGHTS) if calibrator.WEIGHTS.exists() else {}
+    stored |= {f"{name}.{part}": tensor.detach().numpy() for part, tensor in layers.items()}
+    with atomic_write(calibrator.WEIGHTS) as file:
+        file.write(save(stored))
+    calibrator.layers_of.cache_clear()
+
+
+def fit_log_odds(name: str, table: Table) -> None:
+    def loss_of(layers: Layers, batch: Layers) -> Tensor:
+        odds = calibrator.log_odds(layers, batch["context"], batch["evidence"], torch)
+        return binary_cross_entropy_with_logits(odds, batch["targets"].float(), reduction="none")
+
+    torch.manual_seed(0)
+    first = torch.randn(calibrator.CONDITIONS, table["evidence"].shape[1] + 1) / 2 - 2
+    first[:, 0] = 0
+    fit(name, [table], first.flatten(), loss_of)
+
+
+def fit_kind(material: Material) -> None:
+    def loss_of(layers: Layers, batch: Layers) -> Tensor:
+        odds = calibrator.outputs(layers, batch["context"], torch)[:, 0]
+        return binary_cross_entropy_with_logits(odds, batch["targets"].float(), reduction="none")
+
+    fit("kind", [kind_questions(material, np.random.default_rng(0))], torch.zeros(1), loss_of)
+
+
+def every_round(material: Material) -> Iterator[Round]:
+    listed, rng = list(recipes(material)), np.random.default_rng(0)
+    for recipe in track(listed, "Simulating enrolments", len(listed)):
+        # Whisper is the default for speech.
+        for encoder in ("builtin",) if recipe.kind == "sounds" else ("builtin", "whisper-tiny"):
+            for world in worlds_of(recipe, encoder, rng):
+                yield from rounds(world, rng)
+
+
+def fit_clips(material: Material) -> None:
+    """Which class comes first, since whether a clip is of any is asked about the best one."""
+    by_way: dict[int, list[Table]] = {}
+    for played in every_round(material):
+        episodes, queries = np.nonzero(played.real & (played.truth >= 0))
+        scores = played.comparison.scores[episodes, queries]
+        by_way.setdefault(scores.shape[1], []).append(
+            {
+                "context": played.comparison.references.task_context[episodes],
+                "scores": scores,
+                "targets": played.truth[episodes, queries],
+                "weights": np.full(len(scores), 1 / len(scores)),
+            }
+        )
+
+    def loss_of(layers: Layers, batch: Layers) -> Tensor:
+        probabilities = calibrator.class_probabilities(layers, batch["context"], batch["scores"][:, None], torch)
+        return -probabilities[:, 0].gather(1, batch["targets"][:, None]).log()
+
+    tables = [joined(parts) for way, parts in by_way.items() if way > 1]
+    fit("classes", tables, torch.tensor([-4.0, 0.0, *[-1.5] * (tables[0]["scores"].shape[-1] - 1)]), loss_of)
+    fit_log_odds("known", joined(known_questions(played) for played in every_round(material) if not played.is_shuffled))
+
+
+def known_questions(played: Round) -> Table:
+    asked = np.nonzero(played.real)
+    context, evidence = played.comparison.inputs(*asked, played.comparison.probabilities.argmax(axis=-1)[asked])
+    known = played.truth[asked] >= 0
+    weights = np.where(known, KNOWN_SHARE / known.sum(), (1 - KNOWN_SHARE) / max(1, (~known).sum()))
+    return {"context": context, "evidence": evidence, "targets": known, "weights": weights}
+
+
+def fit_event(material: Material) -> None:
+    seeds = track(range(SEARCHES), "Simulating searches", SEARCHES)
+    fit_log_odds("event", joined(table for seed in seeds for table in simulate_search(material, seed)))
 
 
 def main() -> None:
+    networks = {"kind": fit_kind, "clips": fit_clips, "event": fit_event}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    rng = np.random.default_rng(0)
-    corpora = [own for corpus in held_out_corpora(parser.parse_args().corpora) for own in variations(corpus, rng)]
-    rows = np.concatenate(
-        [part for corpus in track(corpora, "Simulating", len(corpora)) for part in simulate(corpus, rng)]
-    )
-    with atomic_write(WEIGHTS) as file:
-        file.write(save(fit(torch.from_numpy(rows))))
-    print(f"Fitted on {len(rows):,} queries.")
+    parser.add_argument("networks", nargs="*", default=list(networks))
+    arguments = parser.parse_args()
+    material = Material(arguments.corpora)
+    for name in arguments.networks:
+        networks[name](material)
 
 
 if __name__ == "__main__":

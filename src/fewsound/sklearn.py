@@ -11,7 +11,7 @@ from fewsound.common.errors import FewsoundError, require_extra
 from fewsound.encoders import DEFAULT_ENCODER, AllKinds, Encoder, load_encoder, open_encoder
 from fewsound.heads import Supports, load_head, open_pair
 from fewsound.heads.fitting import guess_scale, scale_for
-from fewsound.heads.kinds import choose_kind
+from fewsound.scoring.kinds import choose_kind
 
 require_extra("report", "sklearn")
 
@@ -41,7 +41,7 @@ def _settled(encoder: Encoder, X: Iterable[Any], labels: Any, channel: int | Non
     vectors = _embedded(encoder, X, channel)
     if not isinstance(encoder, AllKinds):
         return encoder, vectors
-    kind = choose_kind(encoder, vectors, np.unique(labels, return_inverse=True)[1])
+    kind = choose_kind(encoder, vectors, np.unique(labels, return_inverse=True)[1]).kind
     settled = encoder.only(kind)
     return settled, encoder.part(vectors, kind) if encoder.gives_vectors_of(kind) else _embedded(settled, X, channel)
 

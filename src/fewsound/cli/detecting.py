@@ -39,12 +39,16 @@ def detect(
     format: Format | None = None,
     output: options.ResumableOutput = None,
     threshold: options.Threshold = None,
+    anomalies: options.Anomalies = False,
     clips: Path | None = None,
     plot: Path | None = None,
     time_pattern: options.TimePattern = None,
     time_zone: options.TimeZone = None,
     encoder: options.Encoder = None,
     kind: options.Kind = None,
+    head: options.Head = None,
+    unlabeled: options.Unlabeled = None,
+    slowdown: options.Slowdown = None,
     column: options.Column = None,
     channel: options.Channel = None,
     workers: options.Workers = None,
@@ -63,12 +67,13 @@ def detect(
     from fewsound.model.channels import searched_channel
     from fewsound.model.cutting import cut_events
     from fewsound.model.events import Event
+    from fewsound.scoring.anomaly import ANOMALY
 
     sources, thresholds = _recordings(audio, clips), options.thresholds(threshold)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
     _check_apart(output, plot, clips)
     folder = _annotation_folder(output, format, sources)
-    enrolled_from = [options.table(model, column), encoder]
+    enrolled_from = [options.table(model, column), encoder, head, *(unlabeled or ())]
     if folder:
         folder.check(overwrite, enrolled_from)
     single_file = None if folder else output
@@ -76,13 +81,15 @@ def detect(
     check_output(plot, overwrite, [*enrolled_from, *sources])
     _check_plot(plot, len(sources))
     NameTimes(time_pattern, time_zone)  # refuses a bad one before the model is opened
-    opened = open_model(model, encoder, kind, None, channel, workers, column=column)
+    opened = open_model(model, encoder, kind, head, channel, workers, unlabeled, column, slowdown)
     check_not_part_of(opened, output, plot)
-    opened.detect([], threshold=thresholds, channel=channel, workers=workers)  # refuses bad settings first
+    opened.detect(
+        [], threshold=thresholds, anomalies=anomalies, channel=channel, workers=workers
+    )  # refuses bad settings first
     run = {
         "model": output and opened.digest(),
         "format": format,
-        "setting": [thresholds, channel, clips and str(clips.resolve()), time_pattern, time_zone],
+        "setting": [thresholds, anomalies, channel, clips and str(clips.resolve()), time_pattern, time_zone],
         "--plot": bool(plot),
     }
     with open_results(single_file, run, sources, overwrite) as results:
@@ -90,6 +97,7 @@ def detect(
         for item in opened.search(
             results.remaining(sources),
             threshold=thresholds,
+            anomalies=anomalies,
             channel=channel,
             workers=workers,
             ray=ray,
@@ -108,7 +116,7 @@ def detect(
             writer.end_file(item.source, item.seconds, bool(item.error), kept if plot else ())
             kept = []
         if plot:
-            _draw(plot, results.done, opened.classes, channel)
+            _draw(plot, results.done, [*opened.classes, *[ANOMALY] * anomalies], channel)
     wrote = f"; wrote {output}" if output else ""
     say(f"Found {counted(writer.count, 'event')} in {counted(len(results.done), 'file')}{wrote}.")
     return exit_status(len(results.done) - results.failed, results.failed + len(opened.skipped))
@@ -177,7 +185,7 @@ class _EventWriter:
 
         self._results, self._text = results, EventText(format, model.bands(), channel, model.marked_channel)
         self._folder, self._held = folder, list["Event"]()
-        self._width = width_of([*model.classes, "label"])
+        self._width = width_of([*model.classes, "anomaly"])
         last = results.done[-1] if results.done else {}
         self.count, self._seconds = last.get("events", 0), last.get("seconds", 0.0)
         table = f"{'start':>10}  {'end':>10}  {pad('label', self._width)}  confidence  path\n"
@@ -191,9 +199,18 @@ class _EventWriter:
         if self._text.format != "table":
             self._results.write(self._text.line(event, self.count, self._seconds))
             return
+        self._write_row(event, f"{event.end:.2f}")
+
+    def write_start(self, event: "Event") -> None:
+        if self._text.format == "table":
+            self._write_row(event, "…")
+        else:
+            self._results.write(self._text.start_line(event))
+
+    def _write_row(self, event: "Event", end: str) -> None:
         where = printable("  ".join(filter(None, [event.path, event.time])))
         label = pad(event.label, self._width)
-        self._results.write(f"{event.start:10.2f}  {event.end:10.2f}  {label}  {event.confidence:10.2f}  {where}\n")
+        self._results.write(f"{event.start:10.2f}  {end:>10}  {label}  {event.confidence:10.2f}  {where}\n")
 
     def end_file(self, source: Path, seconds: float, failed: bool, plotted: Sequence["Event"]) -> None:
         if self._folder and not failed:
@@ -214,10 +231,15 @@ def listen(
     *,
     format: Literal["table", "csv", "jsonl", "audacity"] = "table",
     threshold: options.Threshold = None,
+    anomalies: options.Anomalies = False,
+    starts: bool = False,
     microphone: str | None = None,
     rate: int | None = None,
     encoder: options.Encoder = None,
     kind: options.Kind = None,
+    head: options.Head = None,
+    unlabeled: options.Unlabeled = None,
+    slowdown: options.Slowdown = None,
     column: options.Column = None,
     channel: options.Channel = None,
 ) -> None:
@@ -226,6 +248,7 @@ def listen(
     Args:
         source: `-` reads a stream, such as WAV or Ogg, from standard input.
         format: How to print each event.
+        starts: Also print each event as soon as it has begun, with no end.
         microphone: An input device's number, or part of its name.
         rate: Record at this rate, not the microphone's own. With `-`, the input is raw mono 16-bit samples at it.
     """
@@ -233,13 +256,17 @@ def listen(
     from fewsound.audio.sources import check_channel
 
     check_channel(channel)
-    opened = open_model(model, encoder, kind, None, channel, None, column=column)
+    opened = open_model(model, encoder, kind, head, channel, None, unlabeled, column, slowdown)
     device = int(microphone) if microphone and microphone.isdecimal() else microphone
     blocks = live.piped(sys.stdin.buffer, rate, channel) if source else live.microphone(device, channel, rate)
-    events = opened.listen(
-        _metered(blocks), threshold=options.thresholds(threshold), began=None if source else datetime.now
-    )
     writer = _EventWriter(Results(), format, opened, channel)
+    events = opened.listen(
+        _metered(blocks),
+        threshold=options.thresholds(threshold),
+        anomalies=anomalies,
+        on_start=writer.write_start if starts else None,
+        began=None if source else datetime.now,
+    )
     with suppress(KeyboardInterrupt), status(f"Listening for {_listed(opened.classes)}"):
         for event in events:
             writer.write(event)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fewsound.corpus import Clip
 
 _MOST_LISTED = 10
+_DOUBT_WORTH_TELLING = 0.2
 
 
 @options.on_device
@@ -31,7 +32,7 @@ def enroll(
     head: options.Head = None,
     unlabeled: options.Unlabeled = None,
     threshold: options.Threshold = None,
-    slowdown: int | None = None,
+    slowdown: options.Slowdown = None,
     split: str = "all",
     column: options.Column = None,
     channel: options.Channel = None,
@@ -43,7 +44,6 @@ def enroll(
     Args:
         examples: A folder with one folder of clips per class, a table with `path,label`, or annotations.
         output: The model file to write, such as `birds.fewsound`.
-        slowdown: Hear audio this many times slower; by default it is set where the examples are ultrasonic.
         split: Use only a table's rows of this split.
     """
     check_output(output, overwrite, [options.table(examples, column), encoder, head, *(unlabeled or ())])
@@ -97,18 +97,21 @@ def open_model(
     workers: int | None,
     unlabeled: list[Path] | None = None,
     column: list[str] | None = None,
+    slowdown: float | None = None,
 ) -> "Model":
     from fewsound.model.archive import SUFFIX, is_model_file
 
     settings = options.given(encoder=encoder, kind=kind, head=head)
     if is_model_file(path) or (path.suffix.lower() == SUFFIX and not path.is_dir()):
-        if unlabeled or column:
-            option = "--unlabeled" if unlabeled else "--column"
+        given = {"--unlabeled": unlabeled, "--column": column, "--slowdown": slowdown}
+        if option := next((name for name, value in given.items() if value is not None), None):
             raise FewsoundError(f"{path}: is a finished model; give {option} to `enroll`")
         return fewsound.load(path, **settings)
     clips = _read_examples(path, column, "all", say)
-    model = fewsound.enroll(clips, **settings, unlabeled=unlabeled, channel=channel, workers=workers)
+    model = fewsound.enroll(clips, **settings, unlabeled=unlabeled, slowdown=slowdown, channel=channel, workers=workers)
     say(enrolled(model, chose_kind=kind in (None, "auto")))
+    for label, scale in [item for item in model.scales.items() if item[1].slowdown != 1][:_MOST_LISTED]:
+        say(f"{label} is heard {scale}.")
     return model
 
 
@@ -117,22 +120,34 @@ def enrolled(model: "Model", chose_kind: bool) -> str:
     return (
         f"Enrolled {counted(len(model.examples), 'example')} of {counted(len(model.classes), 'class')} "
         f"with {model.encoder.name}{kind}."
-        + f" They lie above its band, so audio is slowed {model.encoder.slowdown} times." * (model.encoder.slowdown > 1)
+        + _doubt(model)
         + f" All are marked on channel {model.marked_channel}, which `detect` will search." * bool(model.marked_channel)
     )
 
 
+def _doubt(model: "Model") -> str:
+    if model.kind_doubt < _DOUBT_WORTH_TELLING:
+        return ""
+    return " The examples cannot show whether the speaker or the words are meant, so confidence is low; set --kind."
+
+
 def show_review(model: "Model") -> None:
-    review = model.review()
+    review, scales = model.review(), model.scales
     show()
     right = {label: f"{accuracy:.0f}%" for label, accuracy in review.class_accuracy.items()}
-    rows = [(label, str(count), right.get(label, "-")) for label, count in model.counts.items()]
-    show_table(("class", "examples", "right"), rows)
+    rows = [
+        (label, str(count), right.get(label, "-"), str(scales.get(label, "-"))) for label, count in model.counts.items()
+    ]
+    show_table(("class", "examples", "right", "heard at"), rows)
     show()
     if review.accuracy is None:
         show("Leave-one-out accuracy needs two classes, and two examples in one of them.")
     else:
         show(f"Leave-one-out accuracy: {review.accuracy:.1f}% of {counted(review.judged, 'example')}.")
+    if review.tells_classes_apart is False:
+        show(
+            "These examples cannot tell their classes apart, so confidence will be low. Check their labels, or --kind."
+        )
     _show_list("Confused", [f"{c.label} taken for {c.taken_for} ({c.count}×)" for c in review.confusions])
     _show_list("Mislabelled?", [f"{s.example} ({s.label}) sounds like {s.sounds_like}" for s in review.suspects])
     copies = [f"{d.example} ({d.label}) and {d.copy_of} ({d.label_of_copy})" for d in review.duplicates]
@@ -149,7 +164,15 @@ def _show_list(title: str, lines: Sequence[str]) -> None:
         show(f"  and {len(lines) - _MOST_LISTED} more; Model.review() lists them all")
 
 
-def add(model: Path, label: str, audio: options.Audio, /, *, channel: options.Channel = None) -> None:
+def add(
+    model: Path,
+    label: str,
+    audio: options.Audio,
+    /,
+    *,
+    slowdown: options.Slowdown = None,
+    channel: options.Channel = None,
+) -> None:
     """Add examples to a model, in a new class or an old one.
 
     Args:
@@ -160,7 +183,7 @@ def add(model: Path, label: str, audio: options.Audio, /, *, channel: options.Ch
 
     with editing(model) as opened:
         before = len(opened.examples)
-        opened.add(label, audio, channel=channel)
+        opened.add(label, audio, slowdown=slowdown, channel=channel)
     show(f"Added {counted(len(opened.examples) - before, 'example')} of {label} to {model}.")
     show_review(opened)
 
@@ -196,12 +219,15 @@ def info(model: Path, /, *, examples: bool = False, format: options.Report = "ta
     kind = f", kind {described.kind}" if described.kind else ""
     show(f"{model}: encoder {described.encoder}{kind}, head {described.head}")
     show()
-    rows = [(label, str(len(own.examples)), f"{own.seconds:.1f}") for label, own in described.classes.items()]
-    show_table(("class", "examples", "seconds"), rows)
-    for label, own in described.classes.items() if examples else ():
+    rows = [
+        (label, str(len(held.examples)), f"{held.seconds:.1f}", str(held.scale or "-"))
+        for label, held in described.classes.items()
+    ]
+    show_table(("class", "examples", "seconds", "heard at"), rows)
+    for label, held in described.classes.items() if examples else ():
         show()
         show(label)
-        for name in own.examples:
+        for name in held.examples:
             show(f"  {name}")
 
 
@@ -218,5 +244,4 @@ def export(
     opened = fewsound.load(model, head=head)
     check_not_part_of(opened, output)
     opened.export(output, overwrite=overwrite)
-    rate = opened.encoder.sample_rate * opened.encoder.slowdown
-    show(f"Wrote {output}. It takes `waveform`: mono float32 at {rate} Hz, up to {30 / opened.encoder.slowdown:g} s.")
+    show(f"Wrote {output}.")

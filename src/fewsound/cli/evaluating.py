@@ -38,6 +38,8 @@ def evaluate(
     hybrid_weight: options.HybridWeight = 0.8,
     task: Literal["classify", "detect"] | None = None,
     tolerance: float | None = None,
+    alone: bool = False,
+    slowdown: options.Slowdown = None,
     report: Path | None = None,
     overwrite: options.Overwrite = False,
     closed_set: options.ClosedSet = False,
@@ -62,6 +64,7 @@ def evaluate(
         mislabeled: Swap this share of each class's examples with those of other classes.
         task: By default an `events.csv` or annotation files mean `detect`, unless `--way` is given.
         tolerance: Pair detections with events by onsets this many seconds apart at most, in place of by overlap.
+        alone: In detection, enrol each class by itself, as DCASE does, and not all together.
         report: Write an HTML report to this file.
         model: Score this saved model on every clip, in place of episodes.
         format: How to print the result.
@@ -81,15 +84,16 @@ def evaluate(
 
 
 def _show_detection(result: "DetectionEvaluation") -> None:
+    from fewsound.evaluation.detection import DETECTION_HEADINGS
+
     show(f"F-measure {result.f_measure:.1f}% (precision {result.precision:.1f}%, recall {result.recall:.1f}%)")
+    if len(result.subsets) > 1:
+        show(f"DCASE's harmonic mean over {len(result.subsets)} folders: {result.harmonic_f_measure:.1f}%")
+    if result.elsewhere:
+        show(f"In recordings that gave no example: {result.elsewhere['f_measure']:.1f}%")
     show(f"{result.false_alarms_per_hour:.1f} false alarms an hour, for each class; encoder {result.encoder}")
     show()
-    shares, counts = ("f_measure", "precision", "recall"), ("hits", "false_alarms", "misses")
-    rows = [
-        (label, *(f"{own[n]:.1f}" for n in shares), *(str(own[n]) for n in counts))
-        for label, own in result.classes.items()
-    ]
-    show_table(("class", "F", "precision", "recall", "hits", "false alarms", "misses"), rows)
+    show_table(DETECTION_HEADINGS, result.rows())
 
 
 def _show(result: "Evaluation") -> None:
@@ -101,7 +105,8 @@ def _show(result: "Evaluation") -> None:
     kind = f", kind {result.kind}{f' ({chosen})' * (result.kind == 'auto')}" if result.kind else ""
     show(f"Encoder {result.encoder}{kind}, head {result.head}")
     open_set = result.open_set
-    show(f"Calibration error {result.ece:.3f}; {open_set['accepted']:.1f}% of enrolled sounds are given a label")
+    show(f"{open_set['accepted']:.1f}% of enrolled sounds are given a label")
+    show(f"Calibration error among them, were none turned away: {result.ece:.3f}")
     if open_set["rejected"] is not None:
         show(f"{open_set['rejected']:.1f}% of other sounds are turned away (AUROC {open_set['auroc']:.3f})")
     show()
@@ -122,6 +127,7 @@ def compare(
     encoder: list[str] | None = None,
     head: list[str] | None = None,
     kind: options.Kind = None,
+    slowdown: options.Slowdown = None,
     format: options.Report = "table",
     column: options.Column = None,
     channel: options.Channel = None,
@@ -136,7 +142,9 @@ def compare(
         format: How to print the ranking.
     """
     table = options.table(examples, column)
-    ranking = fewsound.compare(table, encoder, head, kind=kind or "auto", channel=channel, workers=workers)
+    ranking = fewsound.compare(
+        table, encoder, head, kind=kind or "auto", slowdown=slowdown, channel=channel, workers=workers
+    )
     if format == "json":
         show_json([asdict(row) for row in ranking])
         return

@@ -30,6 +30,13 @@ Head = Annotated[
     str | None,
     Parameter(help="`prototype` (the default), `neighbours`, `gnn`, `mean`, `trimmed`, or a trained folder."),
 ]
+Slowdown = Annotated[
+    float | None,
+    Parameter(
+        help="Hear the examples' classes this many times slower, from 0.0625 to 32. By default each gets its own speed."
+    ),
+]
+Anomalies = Annotated[bool, Parameter(help="Also report the stretches that are none of the classes, as `anomaly`.")]
 Channel = Annotated[int | None, Parameter(help="Use one channel, counting from 1, in place of the mix of all.")]
 Workers = Annotated[int | None, Parameter(help="Threads to use; by default, one per core.")]
 ClosedSet = Annotated[bool, Parameter(help="Take every sound for one of the classes; never answer `unknown`.")]

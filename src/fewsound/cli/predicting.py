@@ -31,6 +31,7 @@ def predict(
     hybrid_weight: options.HybridWeight = 0.8,
     encoder: options.Encoder = None,
     kind: options.Kind = None,
+    slowdown: options.Slowdown = None,
     head: options.Head = None,
     unlabeled: options.Unlabeled = None,
     column: options.Column = None,
@@ -49,7 +50,7 @@ def predict(
     check_output(
         output, overwrite, [options.table(model, column), encoder, head, *(unlabeled or ()), *sources], resumable=True
     )
-    opened = open_model(model, encoder, kind, head, channel, workers, unlabeled, column)
+    opened = open_model(model, encoder, kind, head, channel, workers, unlabeled, column, slowdown)
     check_not_part_of(opened, output)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
     heading, line = layout(format, opened.classes, explain)

@@ -18,6 +18,7 @@ def serve(
     encoder: options.Encoder = None,
     kind: options.Kind = None,
     head: options.Head = None,
+    slowdown: options.Slowdown = None,
     channel: options.Channel = None,
 ) -> None:
     """Open a page on which to build a model, listen to its answers and correct them. Ctrl-C stops.
@@ -33,5 +34,5 @@ def serve(
     from fewsound.web import serving
     from fewsound.web.workspace import Workspace
 
-    workspace = Workspace(model, audio, encoder=encoder, kind=kind, head=head, channel=channel)
+    workspace = Workspace(model, audio, encoder=encoder, kind=kind, head=head, slowdown=slowdown, channel=channel)
     serving.serve(workspace, host, port, token, lambda address: say(f"Open {address}  (Ctrl-C stops)"))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, check_segment, noting_warnings, warn
 from fewsound.corpus import Clip
 from fewsound.corpus.clip_audio import map_files, read_clips, segments
-from fewsound.encoders.base import Encoder
 from fewsound.encoders.cache import VectorCache
+from fewsound.encoders.embedder import Embedder
 
 _Embedded = list[tuple[Clip, Floats]] | FewsoundError
 
@@ -30,7 +31,7 @@ class EmbeddedCorpus:
 
 def embed_corpus(
     clips: Sequence[Clip],
-    encoder: Encoder,
+    encoder: Embedder[Any, Any],
     segment: float | None = None,
     channel: int | None = None,
     workers: int | None = None,

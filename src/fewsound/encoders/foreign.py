@@ -83,6 +83,6 @@ def as_stored(encoder: Encoder, fingerprint: str) -> Encoder:
     if encoder.fingerprint != fingerprint and isinstance(encoder, ForeignEncoder):
         with suppress(FewsoundError):  # a model that could not be fed that way has no such work
             earlier = encoder.earlier()
-            if earlier and earlier.slowed(encoder.slowdown).fingerprint == fingerprint:
-                return earlier.slowed(encoder.slowdown)
+            if earlier and earlier.fingerprint == fingerprint:
+                return earlier
     return encoder

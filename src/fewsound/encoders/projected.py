@@ -141,14 +141,14 @@ class AllKinds(Encoder):
 
     def only(self, kind: str) -> Encoder:
         """Its vectors are those of `part` only where `gives_vectors_of(kind)`."""
-        return one_kind(self.name, kind, self._device).slowed(self.slowdown)
+        return one_kind(self.name, kind, self._device)
 
     def gives_vectors_of(self, kind: str) -> bool:
         """Whether `part` gives the vectors of `only`. If not, the audio must be embedded again."""
         return self.name != DEFAULT_ENCODER or DEFAULT_FOR_KIND[kind] == self._encoders[kind].name
 
     def encoder_of_part(self, kind: str) -> Encoder:
-        return self._encoders[kind].slowed(self.slowdown)
+        return self._encoders[kind]
 
     def part(self, vectors: Floats, kind: str) -> Floats:
         return np.ascontiguousarray(vectors[:, self._columns[kind]])

@@ -88,7 +88,7 @@ class TransformersEncoder(ForeignEncoder):
 
     def earlier(self) -> ForeignEncoder:
         earlier = copy(self)
-        earlier.window_length, earlier.slowdown = WINDOW_SECONDS * self.sample_rate, 1
+        earlier.window_length = WINDOW_SECONDS * self.sample_rate
         earlier.fingerprint = self.fingerprint.partition("/")[0]
         return earlier
 

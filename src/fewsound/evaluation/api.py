@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from fewsound.common.errors import FewsoundError, check_choice, require_extra, warn
 from fewsound.common.files import PathLike, as_path, check_writable
@@ -14,8 +13,8 @@ from fewsound.corpus.inputs import check_not_input
 from fewsound.corpus.reading import marks_events
 from fewsound.encoders import Encoder, EncoderLike
 from fewsound.encoders.corpus import EmbeddedCorpus, embed_corpus
-from fewsound.evaluation.detection import evaluate_detection
-from fewsound.evaluation.episodic import run_episodes, spaces_of
+from fewsound.evaluation.detection import DetectionOptions, covered_spans, evaluate_detection
+from fewsound.evaluation.episodic import HeardCorpus, run_episodes
 from fewsound.evaluation.labelled import run_model
 from fewsound.evaluation.metrics import mean_interval, share_interval
 from fewsound.evaluation.protocol import Protocol
@@ -23,8 +22,10 @@ from fewsound.evaluation.results import Evaluation
 from fewsound.evaluation.trials import Trials
 from fewsound.heads import Head, HeadLike, open_pair
 from fewsound.heads.confidence import HYBRID_WEIGHT, check_hybrid_weight
-from fewsound.heads.rejection import EVERY_CLASS, Threshold, threshold_map, threshold_of
-from fewsound.model import Model, load
+from fewsound.model import Model, enroll, load
+from fewsound.scoring import Acceptance, Threshold, Tuning, threshold_map
+from fewsound.scoring.calibrator import EVERY_CLASS
+from fewsound.scoring.scale import check_slowdown
 
 _REPORT_SHOTS = (1, 2, 3, 5, 10)
 _REPORT_EPISODES = 300
@@ -52,6 +53,8 @@ def evaluate(
     hybrid_weight: float = HYBRID_WEIGHT,
     task: str | None = None,
     tolerance: float | None = None,
+    alone: bool = False,
+    slowdown: float | None = None,
     report: PathLike | None = None,
     overwrite: bool = False,
     channel: int | None = None,
@@ -85,42 +88,49 @@ def evaluate(
         hybrid_weight: The posterior's share in the hybrid confidence.
         task: `classify` or `detect`. By default marked recordings mean `detect`, unless `way` is given.
         tolerance: Pair detections with events by onsets this many seconds apart at most, in place of by overlap.
+        alone: In detection, enrol each class by itself, as DCASE does, and not all together.
+        slowdown: As in `enroll`. In episodes it is 1 unless given.
         report: Write an HTML report to this file.
         overwrite: Replace that file if it exists.
         channel: One channel to use, counting from 1, in place of the mix of all.
         workers: How many threads to use; by default, one per core.
     """
     check_hybrid_weight(hybrid_weight)
+    check_slowdown(slowdown)
     check_choice("task", task or "classify", ("classify", "detect"))
-    if isinstance(model, Model) and (encoder or kind or head):
-        raise FewsoundError("a Model has its own encoder, kind and head; pass its file to change them")
-    if report is not None:
-        check_not_input(as_path(report), [corpus, model, encoder, head])
-    if model is not None and not isinstance(model, Model):
-        model = load(model, encoder=encoder, kind=kind, head=head)
-    if task == "detect" or (task is None and way is None and report is None and marks_events(corpus)):
-        return evaluate_detection(
-            corpus,
-            shot=shot,
-            model=model,
-            encoder=encoder,
-            kind=kind,
-            threshold=threshold,
-            tolerance=tolerance,
-            channel=channel,
-            workers=workers,
+    report_path = None if report is None else _checked_report(report, overwrite, [corpus, model, encoder, head])
+    model = _opened(model, encoder, kind, head, slowdown)
+    detecting = task == "detect" or (task is None and way is None and marks_events(corpus))
+    clips, split = select_split(read_corpus(corpus, unsure=detecting), split)
+    if report_path:
+        check_not_input(report_path, [model and model.encoder.name, *(clip.source for clip in clips)])
+    if detecting:
+        episodic = {
+            "way": way,
+            "segment": segment,
+            "unknown": unknown,
+            "mislabeled": mislabeled,
+            "closed_set": closed_set,
+        }
+        if given := [name for name, value in episodic.items() if value]:
+            raise FewsoundError(
+                f"{given[0]} is for classifying clips, and these are marked recordings; pass --task classify"
+            )
+        options = DetectionOptions(shot, alone, threshold, tolerance, channel, workers)
+        enrol = partial(
+            enroll, encoder=encoder, kind=kind or "auto", head=head, slowdown=slowdown, channel=channel, workers=workers
         )
-    if report is not None:
-        check_writable(as_path(report), overwrite)
-        require_extra("report", "matplotlib", "sklearn")
-    clips, split = select_split(read_corpus(corpus), split)
-    if report is not None:
-        check_not_input(as_path(report), [model and model.encoder.name, *(clip.source for clip in clips)])
-    embed = partial(embed_corpus, clips, segment=segment, channel=channel, workers=workers)
+        found = evaluate_detection(clips, covered_spans(corpus), model or enrol, split, options)
+        if report_path:
+            from fewsound.evaluation.report import write_detection_report
+
+            write_detection_report(report_path, found)
+        return found
     sweep: list[Evaluation] = []
     if model is not None:
-        bench = Bench(model.encoder, model.head, embed(model.encoder), split, hybrid_weight, workers)
-        result = bench.of_model(run_model(model, bench.corpus, closed_set, threshold))
+        described = embed_corpus(clips, model.scorer.describer, segment, channel, workers)
+        trials = run_model(model, described, closed_set, threshold)
+        result = _result(trials, model.encoder, model.head, described.failed, split, hybrid_weight)
     else:
         protocol = Protocol(
             _default_way(clips, unknown) if way is None else way,
@@ -132,62 +142,95 @@ def evaluate(
             unknown,
             mislabeled,
         )
-        limit = 0 if closed_set else threshold_of(EVERY_CLASS, threshold_map(threshold, []))
+        limit = float(Acceptance.of([EVERY_CLASS], threshold_map(threshold, []), closed_set=closed_set).thresholds[0])
         if segment is None:  # refuse before the slow part
             protocol.sampler(clips)
         opened, chosen = open_pair(encoder, kind or "auto", head)
-        bench = Bench(opened, chosen, embed(opened), split, hybrid_weight, workers)
+        bench = Bench(
+            HeardCorpus(clips, opened, segment, channel, workers, Tuning(slowdown or 1)), chosen, split, hybrid_weight
+        )
         _warn_of_flattery(bench, clips)
         result = bench.of_episodes(protocol, limit)
         sweep = _by_shots(partial(bench.of_episodes, threshold=limit), protocol, result) if report else []
-    if report is not None:
+    if report_path:
         from fewsound.evaluation.report import write_report
 
-        write_report(as_path(report), result, sweep, channel)
+        write_report(report_path, result, sweep, channel)
     return result
+
+
+def _checked_report(report: PathLike, overwrite: bool, inputs: Sequence[object]) -> Path:
+    path = as_path(report)
+    check_not_input(path, inputs)
+    check_writable(path, overwrite)
+    require_extra("report", "matplotlib", "sklearn")
+    return path
+
+
+def _opened(
+    model: Model | PathLike | None,
+    encoder: EncoderLike | None,
+    kind: str | None,
+    head: HeadLike | None,
+    slowdown: float | None,
+) -> Model | None:
+    if slowdown and model is not None:
+        raise FewsoundError("a model has its own scales; give the slowdown to `enroll`")
+    if isinstance(model, Model) and (encoder or kind or head):
+        raise FewsoundError("a Model has its own encoder, kind and head; pass its file to change them")
+    return model if model is None or isinstance(model, Model) else load(model, encoder=encoder, kind=kind, head=head)
 
 
 @dataclass(frozen=True)
 class Bench:
     """An embedded corpus, on which any number of protocols can be run."""
 
-    encoder: Encoder
+    heard: HeardCorpus
     head: Head
-    corpus: EmbeddedCorpus
     split: str
     hybrid_weight: float = HYBRID_WEIGHT
-    workers: int | None = None
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.heard.encoder
+
+    @property
+    def corpus(self) -> EmbeddedCorpus:
+        return self.heard.corpus
 
     def of_episodes(self, protocol: Protocol, threshold: float = 0.0) -> Evaluation:
-        clips, spaces = self.corpus.clips, spaces_of(self.encoder, self.corpus.vectors, self.corpus.clips)
-        sampler = protocol.sampler(clips)
-        trials, kinds = run_episodes(
-            protocol.draw(sampler), spaces, self.head, sampler.labels, clips, threshold, self.workers
-        )
+        sampler = protocol.sampler(self.corpus.clips)
+        trials, kinds = run_episodes(protocol.draw(sampler), self.heard, self.head, sampler.labels, threshold)
         accuracies = trials.closed.episode_accuracies()
-        result = self._result(trials, float(accuracies.mean()), mean_interval(accuracies))
+        result = _result(trials, self.encoder, self.head, self.corpus.failed, self.split, self.hybrid_weight)
         return replace(
-            result, way=protocol.way, shot=protocol.shot, episodes=protocol.episodes, seed=protocol.seed, kinds=kinds
+            result,
+            accuracy=100 * float(accuracies.mean()),
+            ci95=100 * mean_interval(accuracies),
+            way=protocol.way,
+            shot=protocol.shot,
+            episodes=protocol.episodes,
+            seed=protocol.seed,
+            kinds=kinds,
         )
 
-    def of_model(self, trials: Trials) -> Evaluation:
-        accuracy = float(np.where(trials.enrolled, trials.right & trials.accepted, ~trials.accepted).mean())
-        return self._result(trials, accuracy, share_interval(accuracy, len(trials.right)))
 
-    def _result(self, trials: Trials, accuracy: float, interval: float) -> Evaluation:
-        return Evaluation(
-            accuracy=100 * accuracy,
-            ci95=100 * interval,
-            encoder=self.encoder.name,
-            kind=self.encoder.kind,
-            head=self.head.name,
-            split=self.split,
-            classes=len({clip.label for clip in trials.clips}),
-            clips=len(trials.clips),
-            failed=self.corpus.failed,
-            hybrid_weight=self.hybrid_weight,
-            trials=trials,
-        )
+def _result(trials: Trials, encoder: Encoder, head: Head, failed: int, split: str, hybrid_weight: float) -> Evaluation:
+    """With the accuracy of the labels."""
+    accuracy = float(trials.labelled_right.mean())
+    return Evaluation(
+        accuracy=100 * accuracy,
+        ci95=100 * share_interval(accuracy, len(trials.right)),
+        encoder=encoder.name,
+        kind=encoder.kind,
+        head=head.name,
+        split=split,
+        classes=len({clip.label for clip in trials.clips}),
+        clips=len(trials.clips),
+        failed=failed,
+        hybrid_weight=hybrid_weight,
+        trials=trials,
+    )
 
 
 def _default_way(clips: Sequence[Clip], unknown: int) -> int:

@@ -4,16 +4,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from fewsound.common.errors import FewsoundError, warn
+from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.corpus import Examples, read_corpus
 from fewsound.encoders import EncoderLike
 from fewsound.evaluation.metrics import share_interval
-from fewsound.heads import Bank, HeadLike, open_pair
+from fewsound.heads import HeadLike, open_pair
 from fewsound.model import Model, enroll
-from fewsound.model.examples import embed_examples
-from fewsound.model.review import held_out_probabilities
+from fewsound.model.enrolment import assemble
 
 _ENCODERS, _HEADS = ("whisper-tiny", "builtin"), ("prototype", "neighbours", "gnn")
 _TIMED_EXAMPLES = 20
@@ -38,6 +36,7 @@ def compare(
     heads: Sequence[HeadLike] | None = None,
     *,
     kind: str = "auto",
+    slowdown: float | None = None,
     channel: int | None = None,
     workers: int | None = None,
 ) -> list[Comparison]:
@@ -48,6 +47,7 @@ def compare(
         encoders: By default `whisper-tiny` and `builtin`.
         heads: By default `prototype`, `neighbours` and `gnn`.
         kind: As in `enroll`.
+        slowdown: Likewise.
         channel: One channel to use, counting from 1, in place of the mix of all.
         workers: How many threads to use; by default, one per core.
     """
@@ -58,17 +58,19 @@ def compare(
         except FewsoundError as error:
             warn(f"{error}; left out")
             continue
-        model = enroll(clips, opened, kind, "prototype", channel=channel, workers=workers)
-        if len(model.classes) < 2 or model.classifier.supports.counts.max() < 2:
+        model = enroll(clips, opened, kind, "prototype", slowdown=slowdown, channel=channel, workers=workers)
+        if len(model.classes) < 2 or max(model.counts[label] for label in model.classes) < 2:
             raise FewsoundError("comparing needs two classes, and two examples in one of them")
         timed, started = model.examples[:_TIMED_EXAMPLES], time.perf_counter()
-        embed_examples(timed, model.encoder, workers)
+        list(
+            ordered_map(
+                model.scorer.describer.embed_stream, (example.blocks() for example in timed), worker_count(workers)
+            )
+        )
         speed = sum(example.seconds for example in timed) / (time.perf_counter() - started)
         for head in heads or _HEADS:
             try:
-                rows.append(
-                    _judged(Model(*open_pair(model.encoder, "auto", head), model.examples, model.vectors), speed)
-                )
+                rows.append(_judged(_with_head(model, head), speed))
             except FewsoundError as error:
                 if heads:
                     warn(f"{error}; left out")
@@ -77,13 +79,17 @@ def compare(
     return sorted(rows, key=lambda row: (-row.accuracy, -row.certainty))
 
 
+def _with_head(model: Model, head: HeadLike) -> Model:
+    encoder, chosen = open_pair(model.encoder, "auto", head)
+    if encoder.fingerprint == model.encoder.fingerprint:
+        return Model(encoder, chosen, model.learnt)
+    return assemble(encoder, chosen, model.examples, model.learnt.slowdowns)
+
+
 def _judged(model: Model, speed: float) -> Comparison:
-    supports = model.classifier.supports
-    probabilities = held_out_probabilities(
-        model.classifier, Bank(supports.vectors()[0], supports.scale), model.examples
+    review = model.review()
+    assert review.accuracy is not None and review.certainty is not None
+    interval = 100 * share_interval(review.accuracy / 100, review.judged)
+    return Comparison(
+        model.encoder.name, model.kind, model.head.name, review.accuracy, interval, review.certainty, speed
     )
-    judged = np.flatnonzero(probabilities.any(axis=1))
-    accuracy = float((probabilities.argmax(axis=1) == supports.labels)[judged].mean())
-    certainty = float(probabilities[judged, supports.labels[judged]].mean())
-    interval = share_interval(accuracy, len(judged))
-    return Comparison(model.encoder.name, model.kind, model.head.name, 100 * accuracy, 100 * interval, certainty, speed)

@@ -1,9 +1,11 @@
 """Scoring detection against marked recordings."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import harmonic_mean
 from typing import Any
 
 import numpy as np
@@ -12,28 +14,32 @@ from fewsound.audio import Source
 from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, check_count, warn
 from fewsound.common.files import as_path
-from fewsound.common.parallel import worker_count
-from fewsound.corpus import OTHER, Clip, Examples, read_corpus
+from fewsound.corpus import OTHER, Clip, Examples
 from fewsound.corpus.clip import UNSURE
 from fewsound.corpus.tables import read_spans
-from fewsound.detection import Detector
-from fewsound.encoders import EncoderLike
-from fewsound.evaluation.matching import Counts, count
-from fewsound.heads.rejection import Threshold, threshold_map, threshold_of
-from fewsound.model import Model, enroll
-from fewsound.model.channels import common_channel
-from fewsound.model.events import Event, search_sources
+from fewsound.evaluation.matching import Counts, count, paired
+from fewsound.model import Event, Model
+from fewsound.scoring import Threshold, threshold_map
+from fewsound.scoring.calibrator import EVERY_CLASS
 
+DETECTION_HEADINGS = ("class", "F", "precision", "recall", "hits", "false alarms", "misses")
 _DCASE_QUERY = "Q"
+_WORST_ALARMS = 12
+Spans = Mapping[Source, Sequence[tuple[float, float]]]
 
 
 @dataclass(frozen=True)
 class DetectionEvaluation:
-    """Pooled over classes; shares are in percent. Hours and false alarms count once for each class searched for."""
+    """Pooled over classes; shares are in percent. Hours and false alarms count once for each class searched for.
+
+    `elsewhere` has the figures of the recordings that gave a class no example, if there are any. `subsets` has the
+    F-measure of each folder, and `harmonic_f_measure` is their harmonic mean, which is DCASE task 5's score.
+    """
 
     precision: float
     recall: float
     f_measure: float
+    harmonic_f_measure: float
     false_alarms_per_hour: float
     hits: int
     false_alarms: int
@@ -41,85 +47,60 @@ class DetectionEvaluation:
     hours: float
     shot: int | None
     encoder: str
+    head: str
+    split: str
     failed: int
+    elsewhere: dict[str, float] | None = field(repr=False)
+    subsets: dict[str, float] = field(repr=False)
     classes: dict[str, dict[str, float]] = field(repr=False)
+    worst_alarms: list[Event] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def rows(self) -> list[list[str]]:
+        """Under `DETECTION_HEADINGS`."""
+        shares, counts = ("f_measure", "precision", "recall"), ("hits", "false_alarms", "misses")
+        return [
+            [label, *(f"{figures[name]:.1f}" for name in shares), *(str(figures[name]) for name in counts)]
+            for label, figures in self.classes.items()
+        ]
+
+
+@dataclass(frozen=True)
+class DetectionOptions:
+    """See `evaluate`."""
+
+    shot: int = 5
+    alone: bool = False
+    threshold: Threshold | None = None
+    tolerance: float | None = None
+    channel: int | None = None
+    workers: int | None = None
+
 
 @dataclass(frozen=True)
 class _Job:
-    """One class: where to search, and in each file from when its events count."""
+    """One model, where it searches, and for each class that is scored, from when its events count in each file."""
+
+    model: Model
+    sources: Sequence[Source]
+    counts_from: dict[str, dict[Source, float]]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """Of one class in one recording."""
 
     name: str
-    label: str
-    sources: tuple[Source, ...]
-    counts_from: dict[Source, float]
-    model: Model
+    source: Source
+    gave_examples: bool
+    seconds: float
+    counts: Counts
+    alarms: list[Event]
 
 
-def evaluate_detection(
-    corpus: Examples,
-    *,
-    shot: int = 5,
-    model: Model | None = None,
-    encoder: EncoderLike | None = None,
-    kind: str | None = None,
-    threshold: Threshold | None = None,
-    tolerance: float | None = None,
-    channel: int | None = None,
-    workers: int | None = None,
-) -> DetectionEvaluation:
-    """Enrol each class alone from its first `shot` events, and score what is found after them; see `evaluate`."""
-    check_count("shot", shot, 1, 1000)
-    if tolerance is not None and not tolerance > 0:
-        raise FewsoundError(f"tolerance must be above 0 seconds, not {tolerance}")
-    clips = read_corpus(corpus, unsure=True)
-    if whole := next((clip for clip in clips if clip.end is None), None):
-        raise FewsoundError(f"{whole.name}: has no start and end, which scoring detection needs")
-    covered = _covered(corpus)
-    jobs = _jobs_of_model(clips, model) if model else list(_jobs(clips, shot, encoder, kind or "auto", channel))
-    if not jobs:
-        raise FewsoundError(f"no class has more than {shot} events, or is one of the model's; lower --shot")
-    given = threshold_map(threshold, sorted({job.label for job in jobs}))
-    counts, seconds, failed = dict.fromkeys((job.name for job in jobs), Counts()), 0.0, 0
-    for batch in _batches(jobs):
-        limits = {
-            label: threshold_of(label, given, job.model.thresholds) for job in batch for label in job.model.classes
-        }
-        (detector,), events = merged_detectors(job.model for job in batch), list[Event]()
-        marked_on = common_channel(example for job in batch for example in job.model.examples)
-        sources, threads = batch[0].sources, worker_count(workers)
-        for item in search_sources(detector, sources, limits.__getitem__, channel, threads, marked_channel=marked_on):
-            if isinstance(item, Event):
-                events.append(item)
-                continue
-            if item.error:
-                failed += 1
-                warn(f"{item.error}; left out")
-            own = [clip for clip in clips if clip.source == item.source]
-            for job in [] if item.error else batch:
-                spans = np.array(covered.get(item.source, [(0, item.seconds)]))
-                spans = spans.clip(job.counts_from.get(item.source, 0), item.seconds)
-                found, marked = _spans(events, job.label, spans), _spans(own, job.label, spans)
-                counts[job.name] += count(found, marked, _spans(own, UNSURE, spans), tolerance)
-                seconds += float(np.ptp(spans, axis=1).sum())
-            events = []
-    total = sum(counts.values(), Counts())
-    return DetectionEvaluation(
-        **total.figures(),
-        **asdict(total),
-        false_alarms_per_hour=total.false_alarms * 3600 / max(seconds, 1e-9),
-        hours=seconds / 3600,
-        shot=None if model else shot,
-        encoder=jobs[0].model.encoder.name,
-        failed=failed,
-        classes={name: own.figures() | asdict(own) for name, own in counts.items()},
-    )
-
-
-def _covered(corpus: Examples) -> dict[Source, list[tuple[float, float]]]:
+def covered_spans(corpus: Examples) -> Spans:
     """From the `annotated.csv` beside the corpus's table."""
     if not isinstance(corpus, str | os.PathLike):
         return {}
@@ -128,57 +109,150 @@ def _covered(corpus: Examples) -> dict[Source, list[tuple[float, float]]]:
     return read_spans(table) if table.is_file() else {}
 
 
-def _spans(events: Iterable[Clip | Event], label: str, within: Floats) -> Floats:
-    """Those of a class whose middle lies in a counted span."""
-    spans = np.array([(own.start or 0, own.end) for own in events if own.label == label]).reshape(-1, 2)
-    middles = spans.mean(axis=1, keepdims=True)
-    return spans[((middles > within[:, 0]) & (middles < within[:, 1])).any(axis=1)]
-
-
-def _jobs_of_model(clips: Sequence[Clip], model: Model) -> list[_Job]:
-    sources, jobs = tuple(dict.fromkeys(clip.source for clip in clips)), []
-    for label in sorted(set(model.classes) & {clip.label for clip in clips}):
-        own = [example for example in model.examples if example.label == label and example.end]
-        ends = {s: max((e.end or 0 for e in own if isinstance(s, Path) and e.is_from(s)), default=0) for s in sources}
-        jobs.append(_Job(label, label, sources, ends, model))
-    return jobs
-
-
-def _jobs(
-    clips: Sequence[Clip], shot: int, encoder: EncoderLike | None, kind: str, channel: int | None
-) -> Iterator[_Job]:
-    """A class is searched for in the folders where it is marked. DCASE's `Q` is another class in every file."""
-    order = {source: number for number, source in enumerate(dict.fromkeys(clip.source for clip in clips))}
-    by_class: dict[str, list[Clip]] = {}
-    for clip in sorted(clips, key=lambda own: (order[own.source], own.start or 0)):
-        if clip.label not in (OTHER, UNSURE):
-            by_class.setdefault(str(clip.source) if clip.label == _DCASE_QUERY else clip.label, []).append(clip)
-    for name, own in sorted(by_class.items()):
-        if len(own) > shot:
-            folders = {clip.source.parent for clip in own if isinstance(clip.source, Path)}
-            near = [source for source in order if isinstance(source, Path) and source.parent in folders]
-            sources = (own[0].source,) if own[0].label == _DCASE_QUERY else tuple(near)
-            ends = {clip.source: np.inf for clip in own[:shot]} | {own[shot - 1].source: own[shot - 1].end or 0}
-            yield _Job(name, own[0].label, sources, ends, enroll(own[:shot], encoder, kind, channel=channel))
-
-
-def _pass_of(model: Model) -> object:
-    detector = model.detector()
-    return detector.encoder.fingerprint, detector.band, detector.memory
-
-
-def _batches(jobs: Sequence[_Job]) -> Iterable[list[_Job]]:
-    """Classes that would make the same pass over the same files share it."""
-    batches: dict[object, list[_Job]] = {}
+def evaluate_detection(
+    clips: Sequence[Clip],
+    covered: Spans,
+    model: Model | Callable[[list[Clip]], Model],
+    split: str,
+    options: DetectionOptions,
+) -> DetectionEvaluation:
+    """Score a model or, given a way to enrol, the classes' first `shot` events, on what comes after the examples."""
+    check_count("shot", options.shot, 1, 1000)
+    if options.tolerance is not None and not options.tolerance > 0:
+        raise FewsoundError(f"tolerance must be above 0 seconds, not {options.tolerance}")
+    if whole := next((clip for clip in clips if clip.end is None), None):
+        raise FewsoundError(f"{whole.name}: has no start and end, which scoring detection needs")
+    jobs = [_job_of_model(clips, model)] if isinstance(model, Model) else list(_jobs(clips, model, options))
+    if not any(job.counts_from for job in jobs):
+        raise FewsoundError(f"no class has more than {options.shot} events, or is one of the model's; lower --shot")
+    given = threshold_map(options.threshold, sorted({label for job in jobs for label in job.model.classes}))
+    marks: dict[Source, list[Clip]] = {}
+    for clip in clips:
+        marks.setdefault(clip.source, []).append(clip)
+    outcomes, failed = list[_Outcome](), set()
     for job in jobs:
-        batches.setdefault((job.sources, _pass_of(job.model)), []).append(job)
-    return batches.values()
+        thresholds = {label: value for label, value in given.items() if label in (EVERY_CLASS, *job.model.classes)}
+        events = list[Event]()
+        for item in job.model.search(
+            job.sources, threshold=thresholds, channel=options.channel, workers=options.workers
+        ):
+            if isinstance(item, Event):
+                events.append(item)
+                continue
+            if item.error and item.source not in failed:
+                failed.add(item.source)
+                warn(f"{item.error}; left out")
+            elif not item.error:
+                spans = np.array(covered.get(item.source, [(0, item.seconds)])).clip(max=item.seconds)
+                outcomes += _outcomes(job, item.source, spans, events, marks[item.source], options.tolerance)
+            events = []
+    return _summary(outcomes, jobs[0].model, None if isinstance(model, Model) else options.shot, split, len(failed))
 
 
-def merged_detectors(models: Iterable[Model]) -> list[Detector]:
-    """As few detectors as find what the models would, each by itself."""
-    merged: dict[object, Detector] = {}
-    for model in dict.fromkeys(models):
-        earlier = merged[_pass_of(model)].targets if _pass_of(model) in merged else ()
-        merged[_pass_of(model)] = replace(model.detector(), targets=[*earlier, *model.detector().targets])
-    return list(merged.values())
+def _outcomes(
+    job: _Job, source: Source, covered: Floats, events: Sequence[Event], marks: Sequence[Clip], tolerance: float | None
+) -> Iterator[_Outcome]:
+    for label, counts_from in job.counts_from.items():
+        spans = np.minimum(np.maximum(covered, counts_from.get(source, 0)), covered[:, 1:])
+        found, marked, unsure = (
+            _within(events, label, spans),
+            _within(marks, label, spans),
+            _within(marks, UNSURE, spans),
+        )
+        hits = set(paired(_times(found), _times([*marked, *unsure]), tolerance))
+        yield _Outcome(
+            str(source) if label == _DCASE_QUERY else label,
+            source,
+            gave_examples=counts_from.get(source, 0) > 0,
+            seconds=float(np.ptp(spans, axis=1).sum()),
+            counts=count(_times(found), _times(marked), _times(unsure), tolerance),
+            alarms=[event for row, event in enumerate(found) if row not in hits],
+        )
+
+
+def _within(events: Iterable[Any], label: str, spans: Floats) -> list[Any]:
+    """The events or marks of a class whose middle lies in a counted span."""
+    of_class = [event for event in events if event.label == label]
+    middles = _times(of_class).mean(axis=1, keepdims=True)
+    inside = ((middles > spans[:, 0]) & (middles < spans[:, 1])).any(axis=1)
+    return [event for event, counted in zip(of_class, inside, strict=True) if counted]
+
+
+def _times(events: Sequence[Clip | Event]) -> Floats:
+    return np.array([(event.start or 0, event.end) for event in events], float).reshape(-1, 2)
+
+
+def _summary(
+    outcomes: Sequence[_Outcome], model: Model, shot: int | None, split: str, failed: int
+) -> DetectionEvaluation:
+    def totals(key: Callable[[_Outcome], str]) -> dict[str, Counts]:
+        sums: dict[str, Counts] = {}
+        for outcome in outcomes:
+            sums[key(outcome)] = sums.get(key(outcome), Counts()) + outcome.counts
+        return dict(sorted(sums.items()))
+
+    total = sum((outcome.counts for outcome in outcomes), Counts())
+    seconds = sum(outcome.seconds for outcome in outcomes)
+    elsewhere = [outcome.counts for outcome in outcomes if not outcome.gave_examples]
+    folders = totals(lambda outcome: str(_folder(outcome.source)))
+    subsets = {name: counts.figures()["f_measure"] for name, counts in folders.items() if counts != Counts()}
+    alarms = sorted((event for outcome in outcomes for event in outcome.alarms), key=lambda event: -event.confidence)
+    return DetectionEvaluation(
+        **total.figures(),
+        **asdict(total),
+        harmonic_f_measure=harmonic_mean(subsets.values()) if subsets else 0.0,
+        false_alarms_per_hour=total.false_alarms * 3600 / max(seconds, 1e-9),
+        hours=seconds / 3600,
+        shot=shot,
+        encoder=model.encoder.name,
+        head=model.head.name,
+        split=split,
+        failed=failed,
+        elsewhere=sum(elsewhere, Counts()).figures() if elsewhere else None,
+        subsets=subsets,
+        classes={
+            name: counts.figures() | asdict(counts) for name, counts in totals(lambda outcome: outcome.name).items()
+        },
+        worst_alarms=alarms[:_WORST_ALARMS],
+    )
+
+
+def _folder(source: Source) -> Path | None:
+    return source.parent if isinstance(source, Path) else None
+
+
+def _job_of_model(clips: Sequence[Clip], model: Model) -> _Job:
+    sources, counts_from = list(dict.fromkeys(clip.source for clip in clips)), {}
+    for label in sorted(set(model.classes) & {clip.label for clip in clips}):
+        marks = [example for example in model.examples if example.label == label and example.end]
+        counts_from[label] = {
+            source: max(
+                (mark.end or 0 for mark in marks if isinstance(source, Path) and mark.is_from(source)), default=0
+            )
+            for source in sources
+        }
+    return _Job(model, sources, counts_from)
+
+
+def _jobs(clips: Sequence[Clip], enrol: Callable[[list[Clip]], Model], options: DetectionOptions) -> Iterator[_Job]:
+    """A class is searched for in all recordings of the folders where it is marked, beside the others of those folders.
+
+    DCASE's `Q` is another class in every file.
+    """
+    order = {source: number for number, source in enumerate(dict.fromkeys(clip.source for clip in clips))}
+    by_class: dict[object, list[Clip]] = {}
+    for clip in sorted(clips, key=lambda clip: (order[clip.source], clip.start or 0)):
+        if clip.label not in (OTHER, UNSURE):
+            by_class.setdefault(clip.source if clip.label == _DCASE_QUERY else clip.label, []).append(clip)
+    together: dict[tuple[tuple[Source, ...], str], list[list[Clip]]] = {}
+    for marks in (marks for marks in by_class.values() if len(marks) > options.shot):
+        folders, is_query = {_folder(mark.source) for mark in marks}, marks[0].label == _DCASE_QUERY
+        sources = (marks[0].source,) if is_query else tuple(source for source in order if _folder(source) in folders)
+        apart = marks[0].label if options.alone or is_query else ""
+        together.setdefault((sources, apart), []).append(marks[: options.shot])
+    for (sources, _), classes in together.items():
+        counts_from = {
+            shots[0].label: {shot.source: math.inf for shot in shots} | {shots[-1].source: shots[-1].end or 0}
+            for shots in classes
+        }
+        yield _Job(enrol([shot for shots in classes for shot in shots]), sources, counts_from)

@@ -1,60 +1,81 @@
 """Answering every query of every episode, with the code that `predict` uses."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from fewsound.audio.sound import Sound
 from fewsound.common.arrays import Floats, Ints
+from fewsound.common.errors import silencing_warnings
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
 from fewsound.corpus import Clip, Episodes
 from fewsound.encoders import KINDS, AllKinds, Encoder
-from fewsound.encoders.base import CosineScale
+from fewsound.encoders.corpus import EmbeddedCorpus, embed_corpus
 from fewsound.evaluation.trials import Trials
 from fewsound.heads import Bank, Head
-from fewsound.heads.answering import answer
 from fewsound.heads.fitting import scale_for
-from fewsound.heads.kinds import kind_merit
-from fewsound.heads.rejection import nearness_to_others
+from fewsound.scoring import Acceptance, Describer, Tuning
+from fewsound.scoring.bank import ViewBank
+from fewsound.scoring.kinds import KindJudge
+from fewsound.scoring.space import noise_vectors
+from fewsound.scoring.views import Views
 
 _PAIRS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
-class Space:
-    """The corpus as one kind sees it."""
+class HeardCorpus:
+    """A corpus, described once for each kind that an episode asks for. Every clip is heard in the same tuning."""
 
-    kind: str | None
-    bank: Bank
-    nearness_to_noise: Floats
-    likeness: Floats | None = None
+    given: Sequence[Clip]
+    encoder: Encoder
+    segment: float | None = None
+    channel: int | None = None
+    workers: int | None = None
+    tuning: Tuning = field(default_factory=Tuning)
+    _banks: dict[int, ViewBank] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, encoder: Encoder, vectors: Floats, scale: CosineScale, likeness: Floats | None = None) -> "Space":
-        return cls(encoder.kind, Bank(vectors, scale), nearness_to_others(vectors, encoder, scale), likeness)
+    @cached_property
+    def corpus(self) -> EmbeddedCorpus:
+        return self._described(self.encoder, augmented=False)
 
+    def _described(self, encoder: Encoder, augmented: bool) -> EmbeddedCorpus:
+        describer = Describer(encoder, [self.tuning], augmented)
+        return embed_corpus(self.given, describer, self.segment, self.channel, self.workers)
 
-def spaces_of(encoder: Encoder, vectors: Floats, clips: Sequence[Clip]) -> list[Space]:
-    if not isinstance(encoder, AllKinds):
-        return [Space.of(encoder, vectors, scale_for(encoder, vectors, [clip.label for clip in clips]))]
-    likenesses = zip(KINDS, encoder.likeness(vectors).T, strict=True)
-    return [
-        Space.of(
-            encoder.encoder_of_part(kind), encoder.part(vectors, kind), encoder.encoder_of_part(kind).scale, likeness
-        )
-        for kind, likeness in likenesses
-    ]
+    @cached_property
+    def _judge(self) -> KindJudge | None:
+        if not isinstance(self.encoder, AllKinds):
+            return None
+        return KindJudge(self.encoder, Views(self.corpus.vectors, self.encoder.dimensions).vector)
 
+    def kinds(self, supports: Ints) -> tuple[Ints, Floats]:
+        """Each episode's place in `KINDS`, or 0 where the kind is fixed; and the doubt about it."""
+        count, way, shot = supports.shape
+        if self._judge is None:
+            return np.zeros(count, int), np.zeros(count)
+        return self._judge(supports.reshape(count, -1), np.arange(way).repeat(shot))
 
-def choose_spaces(spaces: Sequence[Space], supports: Ints) -> Ints:
-    count, way, shot = supports.shape
-    flat, labels = supports.reshape(count, -1), np.arange(way).repeat(shot)
-    merits = [
-        kind_merit(s.bank.similarity(flat, flat), labels, s.likeness[flat]) for s in spaces if s.likeness is not None
-    ]
-    return np.argmax(merits, axis=0) if merits else np.zeros(count, np.int64)
+    def encoder_of(self, kind: int) -> Encoder:
+        return self.encoder.only(KINDS[kind]) if isinstance(self.encoder, AllKinds) else self.encoder
+
+    def bank(self, kind: int = 0) -> ViewBank:
+        if kind not in self._banks:
+            encoder, corpus = self.encoder_of(kind), self.corpus
+            with silencing_warnings():  # the first reading has warned
+                corpus = corpus if encoder is self.encoder else self._described(encoder, augmented=False)
+                queries = examples = Views(corpus.vectors, encoder.dimensions)
+                if encoder.variants(Sound.of(np.ones(encoder.sample_rate, np.float32), encoder.sample_rate)):
+                    examples = Views(self._described(encoder, augmented=True).vectors, encoder.dimensions)
+            scale = scale_for(encoder, queries.vector, [clip.label for clip in corpus.clips])
+            self._banks[kind] = ViewBank(
+                queries, examples, scale, encoder.kind, noise_vectors(encoder, self.tuning.band)
+            )
+        return self._banks[kind]
 
 
 def _batches(episodes: Episodes) -> list[Episodes]:
@@ -74,50 +95,45 @@ def episode_accuracies(episodes: Episodes, bank: Bank, head: Head, workers: int 
 
 
 def run_episodes(
-    episodes: Episodes,
-    spaces: Sequence[Space],
-    head: Head,
-    labels: Sequence[str],
-    clips: Sequence[Clip],
-    threshold: float,
-    workers: int | None,
+    episodes: Episodes, heard: HeardCorpus, head: Head, labels: Sequence[str], threshold: float
 ) -> tuple[Trials, dict[str, int]]:
     """The trials, and how many episodes used each kind."""
-
-    def answer_batch(batch: Episodes) -> tuple[Ints, dict[str, np.ndarray]]:
-        chosen = choose_spaces(spaces, batch.supports)
-        real, columns = batch.real_queries.reshape(len(batch), -1), dict[str, np.ndarray]()
-        for number in np.unique(chosen):
-            rows = chosen == number
-            for name, values in _answer_columns(spaces[number], head, batch.supports[rows], batch.queries[rows]):
-                columns.setdefault(name, np.empty((len(batch), *values.shape[1:]), values.dtype))[rows] = values
-        return chosen, {name: values[real] for name, values in columns.items()}
-
     batches = _batches(episodes)
-    parts = list(track(ordered_map(answer_batch, batches, worker_count(workers)), "Episodes", len(batches)))
-    used = Counter(np.concatenate([chosen for chosen, _ in parts]).tolist())
-    columns = {name: np.concatenate([own[name] for _, own in parts]) for name in parts[0][1]}
+    choices = [heard.kinds(batch.supports) for batch in batches]
+    used = Counter(np.concatenate([kinds for kinds, _ in choices]).tolist())
+    banks = {kind: heard.bank(kind) for kind in used}
+
+    def answer_batch(number: int) -> dict[str, np.ndarray]:
+        batch, (kinds, doubts), columns = batches[number], choices[number], dict[str, np.ndarray]()
+        count, way, shot = batch.supports.shape
+        supports, queries = batch.supports.reshape(count, -1), batch.queries.reshape(count, -1)
+        for kind in np.unique(kinds).tolist():
+            rows = kinds == kind
+            comparison = banks[kind].compare(
+                head, supports[rows], np.arange(way).repeat(shot), queries[rows], doubt=doubts[rows]
+            )
+            for name, values in vars(comparison.answers()).items():
+                if values is not None:
+                    columns.setdefault(name, np.empty((count, *values.shape[1:]), values.dtype))[rows] = values
+        return {name: values[batch.real_queries.reshape(count, -1)] for name, values in columns.items()}
+
+    answered = ordered_map(answer_batch, range(len(batches)), worker_count(heard.workers))
+    parts = list(track(answered, "Episodes", len(batches)))
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     episode, place, _ = np.nonzero(episodes.real_queries)
     trials = Trials(
         labels,
-        clips,
-        spaces[used.most_common(1)[0][0]].bank.vectors,
+        heard.corpus.clips,
+        banks[used.most_common(1)[0][0]].queries.vector,
         episode=episode,
         clip=episodes.queries[episodes.real_queries],
         truth=episodes.classes[episode, place],
         answer=episodes.classes[episode, columns["best"]],
         enrolled=place < episodes.supports.shape[1],
-        accepted=columns["known"] >= threshold,
+        accepted=Acceptance(np.array([threshold]))(columns["known"], np.zeros_like(episode)),
         known=columns["known"],
         right_if_known=columns["right"],
         probabilities=columns["probabilities"],
         attention=columns.get("attention"),
     )
-    return trials, {kind: count for number, count in sorted(used.items()) if (kind := spaces[number].kind)}
-
-
-def _answer_columns(space: Space, head: Head, supports: Ints, queries: Ints) -> Iterator[tuple[str, np.ndarray]]:
-    nearness = space.nearness_to_noise[queries.reshape(len(queries), -1)]
-    answers = answer(head, space.bank.episode_task(supports, queries), nearness)
-    columns = vars(answers.verdict) | {"best": answers.best, "known": answers.known, "right": answers.right}
-    return ((name, values) for name, values in columns.items() if values is not None)
+    return trials, {kind: count for number, count in sorted(used.items()) if (kind := heard.encoder_of(number).kind)}

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from fewsound.common.arrays import unit
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.corpus import OTHER
 from fewsound.encoders.corpus import EmbeddedCorpus
 from fewsound.evaluation.trials import Trials
-from fewsound.heads.rejection import Threshold, threshold_map, threshold_of
 from fewsound.model import Model
+from fewsound.scoring import Threshold
 
-_SAME_CLIP_COSINE = 0.995
 _QUERIES_AT_ONCE = 256
 
 
@@ -24,19 +22,24 @@ def run_model(model: Model, corpus: EmbeddedCorpus, closed_set: bool, threshold:
         raise FewsoundError(f"none of these labels ({foreign}) is a class of the model ({', '.join(labels[:-1][:8])})")
     if foreign:
         warn(f"the model has no class {foreign}; such clips count as right only if given no label")
-    vectors = np.pad(corpus.vectors, ((0, len(corpus.silent)), (0, 0)))
-    parts = np.split(vectors, range(_QUERIES_AT_ONCE, len(vectors), _QUERIES_AT_ONCE))
-    examples = unit(model.vectors)
-    if seen := sum(((unit(part) @ examples.T).max(axis=1) >= _SAME_CLIP_COSINE).sum() for part in parts):
+    rows = np.pad(corpus.vectors, ((0, len(corpus.silent)), (0, 0)))
+    labeller = model.labeller(threshold, closed_set=closed_set)
+    answers, seen = [], 0
+    for part in np.split(rows, range(_QUERIES_AT_ONCE, len(rows), _QUERIES_AT_ONCE)):
+        judgement = labeller.scorer.judge(part)
+        answers.append(judgement.answers)
+        # The plain views of an example are not augmented, so its own clip lies at no distance in them.
+        nearest = [comparison.nearness.is_a_copy[0].any(axis=-1) for comparison in judgement.comparisons]
+        seen += int((np.any(nearest, axis=0) & judgement.sounding).sum())
+    if seen:
         warn(f"{seen} of these clips are examples in the model, which flatters the score")
-    answers = [model.classifier.answers(part)[1] for part in parts]
-    best, known, right = (
-        np.concatenate([getattr(own, name)[0] for own in answers]) for name in ("best", "known", "right")
+    best, known, right, probabilities = (
+        np.concatenate([getattr(part, name)[0] for part in answers])
+        for name in ("best", "known", "right", "probabilities")
     )
-    attention = [own.verdict.attention[0] for own in answers if own.verdict.attention is not None]
-    given = threshold_map(threshold, model.classes)
-    limits = np.array([0 if closed_set else threshold_of(label, given, model.thresholds) for label in model.classes])
-    every, sounding = np.arange(len(clips)), vectors.any(axis=1)
+    attention = [part.attention[0] for part in answers if part.attention is not None]
+    every, sounding = np.arange(len(clips)), rows.any(axis=1)
+    vectors = labeller.scorer.describer.views(rows)[0].vector
     return Trials(
         labels,
         clips,
@@ -46,9 +49,9 @@ def run_model(model: Model, corpus: EmbeddedCorpus, closed_set: bool, threshold:
         truth=truth,
         answer=np.where(sounding, best, number[OTHER]),
         enrolled=truth != number[OTHER],
-        accepted=(known >= limits[best]) & sounding,
+        accepted=labeller.acceptance(known, best) & sounding,
         known=known * sounding,
         right_if_known=right * sounding,
-        probabilities=np.concatenate([own.verdict.probabilities[0] for own in answers]),
+        probabilities=probabilities,
         attention=np.concatenate(attention) if attention else None,
     )

@@ -50,7 +50,7 @@ def class_accuracy(evaluation: Evaluation) -> Figure:
 
 def confusion_matrix(evaluation: Evaluation) -> Figure:
     """Each row in percent of that class's queries; of many classes, the hardest."""
-    trials, accuracy = evaluation.trials.closed, evaluation.class_accuracy
+    trials, accuracy = evaluation.counted, evaluation.class_accuracy
     hardest = sorted(range(len(trials.labels)), key=lambda number: accuracy.get(trials.labels[number], 101))
     shown = [n for n in sorted(hardest[:_MOST_CLASSES]) if trials.labels[n] in accuracy or n in trials.answer]
     counts = np.array([np.bincount(trials.answer[trials.truth == n], minlength=len(trials.labels)) for n in shown])

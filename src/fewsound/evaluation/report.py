@@ -18,6 +18,7 @@ from fewsound.common.errors import FewsoundError
 from fewsound.common.files import atomic_write
 from fewsound.corpus import Clip
 from fewsound.evaluation import plots
+from fewsound.evaluation.detection import DETECTION_HEADINGS, DetectionEvaluation
 from fewsound.evaluation.results import Evaluation
 
 _MISTAKES, _LISTENING_SECONDS = 12, 10.0
@@ -31,26 +32,51 @@ def write_report(path: Path, result: Evaluation, by_shots: Sequence[Evaluation],
         f"{result.way}-way {result.shot}-shot, {result.episodes:,} episodes" if result.episodes else "A saved model"
     )
     encoder = f"{result.encoder} ({result.kind})" if result.kind else result.encoder
-    page = Template(Path(__file__).with_name("report.html").read_text("utf-8")).substitute(
-        summary=escape(
-            f"{protocol} · {result.clips:,} clips of {result.classes} classes · {encoder} · {result.head} head"
+    summary = f"{protocol} · {result.clips:,} clips of {result.classes} classes · {encoder} · {result.head} head"
+    classes = _table(["class", "right"], ([label, f"{share:.1f}%"] for label, share in result.class_accuracy.items()))
+    measures = _table(
+        ["measure", "pooled", "averaged over classes"],
+        (
+            [name.replace("_", " "), *("–" if area is None else f"{area:.3f}" for area in areas.values())]
+            for name, areas in result.auc.items()
         ),
-        cards="".join(f"<div><b>{value}</b>{name}</div>" for name, value in _headlines(result)),
-        figures=figures,
-        classes=_table(
-            ["class", "right"], ([label, f"{share:.1f}%"] for label, share in result.class_accuracy.items())
-        ),
-        measures=_table(
-            ["measure", "pooled", "averaged over classes"],
-            (
-                [name.replace("_", " "), *("–" if a is None else f"{a:.3f}" for a in own.values())]
-                for name, own in result.auc.items()
-            ),
-        ),
-        mistakes="".join(_mistakes(result, channel)) or "<p>There were none.</p>",
     )
+    mistakes = "".join(_mistakes(result, channel)) or "<p>There were none.</p>"
+    _write(
+        path,
+        summary,
+        _headlines(result),
+        _template("clips.html", figures=figures, classes=classes, measures=measures, mistakes=mistakes),
+    )
+
+
+def write_detection_report(path: Path, result: DetectionEvaluation) -> None:
+    headlines = {"F-measure": result.f_measure, "precision": result.precision, "recall": result.recall}
+    cards = [(name, f"{share:.1f}%") for name, share in headlines.items()]
+    cards.append(("false alarms an hour, for each class", f"{result.false_alarms_per_hour:.1f}"))
+    classes = _table(DETECTION_HEADINGS, result.rows())
+    alarms = "".join(
+        f"<li><div>Taken for <b>{escape(event.label)}</b>, with confidence {event.confidence:.2f}</div>"
+        f"<small>{escape(Path(clip.name).name)}</small>{_player(clip, None)}</li>"
+        for event in result.worst_alarms
+        for clip in [Clip(Path(event.path or ""), event.label, event.start, event.end)]
+    )
+    summary = f"Detection · {len(result.classes)} classes · {result.encoder} · {result.head} head"
+    _write(
+        path, summary, cards, _template("events.html", classes=classes, mistakes=alarms or "<p>There were none.</p>")
+    )
+
+
+def _template(name: str, **parts: str) -> str:
+    return Template((Path(__file__).with_name("templates") / name).read_text("utf-8")).substitute(parts)
+
+
+def _write(path: Path, summary: str, headlines: Iterable[tuple[str, str]], body: str) -> None:
+    cards = "".join(f"<div><b>{value}</b>{name}</div>" for name, value in headlines)
     with atomic_write(path) as file:
-        file.write(page.encode(errors="backslashreplace"))
+        file.write(
+            _template("page.html", summary=escape(summary), cards=cards, body=body).encode(errors="backslashreplace")
+        )
 
 
 def _headlines(result: Evaluation) -> Iterator[tuple[str, str]]:

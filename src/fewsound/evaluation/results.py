@@ -34,12 +34,17 @@ class Evaluation:
     trials: Trials = field(repr=False, compare=False)
 
     @property
+    def counted(self) -> Trials:
+        """The answers that `accuracy` counts: in episodes the nearest class, and from a model its labels."""
+        return self.trials.closed if self.episodes else self.trials.as_labelled()
+
+    @property
     def class_accuracy(self) -> dict[str, float]:
-        return self.trials.closed.class_accuracy()
+        return self.counted.class_accuracy()
 
     @property
     def confusions(self) -> list[dict[str, Any]]:
-        return self.trials.closed.confusions()
+        return self.counted.confusions()
 
     @property
     def ece(self) -> float:

@@ -49,6 +49,15 @@ class Trials:
     def right(self) -> Bools:
         return self.truth == self.answer
 
+    @cached_property
+    def labelled_right(self) -> Bools:
+        """An enrolled sound must get its label, and any other sound none."""
+        return np.where(self.enrolled, self.right & self.accepted, ~self.accepted)
+
+    def as_labelled(self) -> "Trials":
+        """With the labels as the answers: a query that was turned away is taken for the last of `labels`."""
+        return replace(self, answer=np.where(self.accepted, self.answer, len(self.labels) - 1))
+
     def episode_accuracies(self) -> Floats:
         return np.bincount(self.episode, self.right) / np.bincount(self.episode)
 

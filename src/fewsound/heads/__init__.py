@@ -1,4 +1,4 @@
-"""Support and query vectors to class probabilities, batched over episodes; confidence; rejection."""
+"""Support and query vectors to class probabilities, batched over episodes."""
 
 from fewsound.heads.base import Head, Verdict
 from fewsound.heads.catalogue import HeadLike, load_head, open_pair

@@ -21,6 +21,12 @@ class Head(ABC):
 
     name: str
     trained: Trained | None = None
+    is_baseline = False
+
+    @property
+    def joins_views(self) -> bool:
+        """A baseline or a trained head answers alone, so that methods are compared as they were published."""
+        return self.trained is None and not self.is_baseline
 
     @abstractmethod
     def judge(self, task: Task) -> Verdict: ...

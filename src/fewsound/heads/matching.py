@@ -9,6 +9,7 @@ from fewsound.heads.task import Task
 
 class MatchingHead(Head):
     name = "matching"
+    is_baseline = True
 
     def judge(self, task: Task) -> Verdict:
         # The query's own length is the temperature that training learned; a unit vector has none.

@@ -22,6 +22,7 @@ class MeanHead(Head):
     """The nearest class mean, by plain cosine."""
 
     name = "mean"
+    is_baseline = True
 
     def judge(self, task: Task) -> Verdict:
         return Verdict(softmax(task.supports.scale.sharpness * task.to_means))
@@ -31,6 +32,7 @@ class EuclideanHead(Head):
     """The prototypical network's head: squared distance to the mean, on vectors at their own length."""
 
     name = "euclidean"
+    is_baseline = True
 
     def judge(self, task: Task) -> Verdict:
         means = task.supports.mean_vectors

@@ -1,29 +1,31 @@
-"""The model file: a ZIP archive of JSON, one array and FLAC audio. `docs/model-file.md` gives the format."""
+"""The model file: a ZIP archive of JSON, arrays and FLAC audio. `docs/model-file.md` gives the format."""
 
 import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
+from safetensors import SafetensorError
 
 from fewsound import __version__
-from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, naming_os_errors
 from fewsound.common.files import atomic_write, check_writable
 from fewsound.corpus.clip import spelt_out
+from fewsound.model import stored_learning
 from fewsound.model.examples import Example
+from fewsound.model.learning import Learnt
+from fewsound.model.pool import Pool
 from fewsound.model.recording import Recording, flac_length
 from fewsound.model.shelf import Shelf
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".fewsound"
-_MANIFEST, _VECTORS, _UNLABELLED = "model.json", "vectors.npy", "unlabelled.npy"
+_MANIFEST = "model.json"
 _MOST_EXPANSION = 200
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -34,6 +36,7 @@ _DAMAGE = (
     TypeError,
     RuntimeError,
     OSError,
+    SafetensorError,
 )
 
 
@@ -49,12 +52,11 @@ class Part:
 class Contents:
     encoder: Part
     kind: str | None
-    slowdown: int
+    kind_doubt: float
     fingerprint: str
     head: Part
-    examples: Sequence[Example]
-    vectors: Floats
-    unlabelled: Floats | None
+    learnt: Learnt  # of a file whose learning this release cannot use, only the examples and the slowdowns
+    pool: Pool
     thresholds: Mapping[str, float]
 
 
@@ -79,6 +81,7 @@ def write(path: Path, contents: Contents, overwrite: bool) -> None:
 
 
 def pack(file: BinaryIO, contents: Contents) -> None:
+    described, entries = stored_learning.packed(contents.learnt, contents.pool)
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": f"fewsound {__version__}",
@@ -86,24 +89,22 @@ def pack(file: BinaryIO, contents: Contents) -> None:
             "name": contents.encoder.name,
             "files": list(contents.encoder.files),
             "kind": contents.kind,
-            "slowdown": contents.slowdown,
+            "kind_doubt": contents.kind_doubt,
             "fingerprint": contents.fingerprint,
         },
         "head": {"name": contents.head.name, "files": list(contents.head.files)},
         "thresholds": contents.thresholds,
-        "unlabelled": contents.unlabelled is not None,
-        "examples": [_describe(example) for example in contents.examples],
+        **described,
+        "examples": [_describe(example) for example in contents.learnt.examples],
     }
     with zipfile.ZipFile(file, "w") as zipped:
         zipped.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
-        for name, array in ((_VECTORS, contents.vectors), (_UNLABELLED, contents.unlabelled)):
-            if array is not None:
-                with zipped.open(name, "w", force_zip64=True) as entry:
-                    np.save(entry, array)
+        for name, data in entries:
+            zipped.writestr(zipfile.ZipInfo(name), data)
         for folder, component in (("encoder", contents.encoder), ("head", contents.head)):
             for name, data in component.files.items():
                 zipped.writestr(zipfile.ZipInfo(f"{folder}/{name}"), data)
-        for number, example in enumerate(contents.examples):
+        for number, example in enumerate(contents.learnt.examples):
             for index, part in enumerate(example.recording.parts):
                 zipped.writestr(zipfile.ZipInfo(_audio_name(number, index)), part.read())
 
@@ -123,10 +124,9 @@ def unpack(file: BinaryIO, name: str) -> Contents:
             )
         shelf = Shelf()
         examples = [_example(entry, number, zipped, shelf) for number, entry in enumerate(manifest["examples"])]
-        vectors = _array(zipped, _VECTORS)
-        unlabelled = _array(zipped, _UNLABELLED) if manifest["unlabelled"] else None
-        if not examples or len(vectors) != len(examples):
-            raise ValueError("its vectors do not match its examples")
+        if not examples:
+            raise ValueError("it has no examples")
+        learnt, pool = stored_learning.unpacked(manifest, examples, zipped.read)
         encoder, head = (
             Part(
                 _text(manifest[part]["name"]),
@@ -134,26 +134,11 @@ def unpack(file: BinaryIO, name: str) -> Contents:
             )
             for part in ("encoder", "head")
         )
-        kind, fingerprint = manifest["encoder"]["kind"], manifest["encoder"]["fingerprint"]
+        kind = manifest["encoder"]["kind"]
+        fingerprint = _text(manifest["encoder"]["fingerprint"]).partition(" slowed ")[0]  # as format 1 noted it
         thresholds = {spelt_out(label): float(value) for label, value in dict(manifest["thresholds"]).items()}
-        return Contents(
-            encoder,
-            kind,
-            int(manifest["encoder"]["slowdown"]),
-            fingerprint,
-            head,
-            examples,
-            vectors,
-            unlabelled,
-            thresholds,
-        )
-
-
-def _array(zipped: zipfile.ZipFile, name: str) -> Floats:
-    array = np.load(io.BytesIO(zipped.read(name)), allow_pickle=False).astype(np.float32, copy=False)
-    if array.ndim != 2 or not np.isfinite(array).all():
-        raise ValueError(f"its {name} is not a table of numbers")
-    return array
+        doubt = float(manifest["encoder"].get("kind_doubt", 0))
+        return Contents(encoder, kind, doubt, fingerprint, head, learnt, pool, thresholds)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Events, and finding them in files."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -10,8 +10,8 @@ from fewsound.audio.sources import source_bytes
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map
 from fewsound.common.progress import note, track
-from fewsound.detection import Detector, Found
 from fewsound.model.channels import searched_channel
+from fewsound.scoring.search import Found, Search
 
 _SHORT_FILE_BYTES = 2 << 20
 
@@ -24,7 +24,7 @@ class Event:
         start: Seconds from the start of the audio.
         end: Likewise.
         label: The class.
-        confidence: From the threshold up to 1. It ranks events, and is not a calibrated probability.
+        confidence: The probability that it is an event of that class.
         time: The clock time of the start, in ISO 8601, where the recorder's notes or the file's name give one.
     """
 
@@ -55,9 +55,8 @@ class Searched:
 
 
 def search_sources(
-    detector: Detector,
+    search_stream: Search,
     sources: Sequence[Source],
-    threshold_of: Callable[[str], float],
     channel: int | None,
     workers: int,
     name_times: NameTimes | None = None,
@@ -79,7 +78,7 @@ def search_sources(
         try:
             clock = recording_clock(source, name_times) if isinstance(source, Path) else None
             blocks = stream_audio(source, None, searched_channel(source, channel, marked_channel))
-            for found in detector.search(counted(blocks), threshold_of, threads):
+            for found in search_stream(counted(blocks), threads):
                 yield Event.of(found, path, clock)
         except FewsoundError as error:
             yield Searched(source, seconds, str(error))

@@ -1,4 +1,4 @@
-"""Clips to examples: their audio stored, and their vectors."""
+"""Clips to examples: their audio stored, with what lies around it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,20 +9,18 @@ import numpy as np
 
 from fewsound.audio import Audio, source_name
 from fewsound.audio.decode import form_of
+from fewsound.audio.sounding import SILENCE_POWER, hop_powers
 from fewsound.audio.spans import SpanReader
-from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
-from fewsound.common.parallel import ordered_map, worker_count
-from fewsound.common.progress import track
 from fewsound.corpus import OTHER, Clip
 from fewsound.corpus.clip import span_name
 from fewsound.corpus.clip_audio import map_files, read_clips
-from fewsound.detection import Mark
-from fewsound.encoders import Encoder
 from fewsound.model.recording import Recording
 from fewsound.model.shelf import Shelf
+from fewsound.scoring import Mark
 
 _LEAST_CONTEXT, _ALL_CONTEXT = 2.0, 240.0
+_CONTEXT_LENGTHS = 3  # times a mark's own, so that a long sound does not pass for the noise floor
 MOST_EXAMPLES = 50_000
 
 
@@ -56,20 +54,17 @@ class Example:
     def mark(self) -> Mark:
         # Clips in memory share a name, but never a recording.
         source = self.path if self.end is not None else f"{id(self)}"
-        return Mark(
-            self.label, source, self.offset, self.start, self.end, self.band, self.recording.blocks, self.seconds
-        )
+        return Mark(source, self.offset, self.recording.seconds, self.start, self.end, self.band, self.recording.blocks)
 
     def is_from(self, path: Path) -> bool:
         """Whether `path` is this example's file, or the last parts of its name."""
-        own = Path(self.path)
-        return own.parts[-len(path.parts) :] == path.parts or own.resolve() == path.resolve()
+        stored = Path(self.path)
+        return stored.parts[-len(path.parts) :] == path.parts or stored.resolve() == path.resolve()
 
 
 @dataclass(frozen=True)
 class Gathered:
     examples: list[Example]
-    vectors: Floats
     skipped: list[str]
 
 
@@ -78,36 +73,38 @@ def check_room(examples: int) -> None:
         raise FewsoundError(f"{examples:,} examples are more than a model holds ({MOST_EXAMPLES:,})")
 
 
+def _seconds(clip: Clip) -> float:
+    return 0.0 if clip.end is None else clip.end - (clip.start or 0)
+
+
 def _contexts(clips: Sequence[Clip]) -> dict[Clip, tuple[float, float]]:
     """The seconds kept before and after each span. Detection learns the background from the gaps between marks."""
     most = max(_LEAST_CONTEXT, _ALL_CONTEXT / (2 * len(clips)))
-    contexts = dict.fromkeys(clips, (_LEAST_CONTEXT, _LEAST_CONTEXT))
+    least = {clip: min(max(_LEAST_CONTEXT, _CONTEXT_LENGTHS * _seconds(clip)), most) for clip in clips}
+    contexts = {clip: (seconds, seconds) for clip, seconds in least.items()}
     latest: dict[object, Clip] = {}
-    for clip in sorted((clip for clip in clips if clip.end is not None), key=lambda own: own.start or 0):
+    for clip in sorted((clip for clip in clips if clip.end is not None), key=lambda clip: clip.start or 0):
         if before := latest.get((clip.source, clip.label)):
-            reach = min(max(((clip.start or 0) - (before.end or 0)) / 2 + 1, _LEAST_CONTEXT), most)
-            contexts[before], contexts[clip] = (contexts[before][0], reach), (reach, _LEAST_CONTEXT)
+            reach = min(max(((clip.start or 0) - (before.end or 0)) / 2 + 1, least[clip]), most)
+            contexts[before], contexts[clip] = (contexts[before][0], reach), (reach, least[clip])
         latest[clip.source, clip.label] = clip
     return contexts
 
 
-def gather_examples(
-    clips: Sequence[Clip],
-    encoder: Encoder,
-    channel: int | None,
-    workers: int | None,
-    *,
-    strict: bool,
-    vector: Floats | None = None,
-) -> Gathered:
-    """Store and embed clips. Unless `strict`, an unusable one is skipped while its class has others.
+def _is_silent(example: Example) -> bool:
+    """Over a millisecond at a time, since a bat's call lasts no longer."""
+    return all(
+        hop_powers(block.samples, max(16, block.sample_rate // 1000)).max() < SILENCE_POWER
+        for block in example.blocks()
+    )
 
-    `vector`, for a single clip that has one already, spares embedding it again.
-    """
+
+def gather_examples(clips: Sequence[Clip], channel: int | None, workers: int | None, *, strict: bool) -> Gathered:
+    """Store clips. Unless `strict`, an unusable one is skipped while its class has others."""
     check_room(len(clips))
     shelf, context, form = Shelf(), _contexts(clips), cache(form_of)
 
-    def gather(clip: Clip, blocks: Iterator[Audio]) -> tuple[Example, Floats]:
+    def gather(clip: Clip, blocks: Iterator[Audio]) -> Example:
         offset = max(0.0, (clip.start or 0) - context[clip][0])
         recording = Recording.store(blocks, shelf)
         is_one_of_several = clip.channel and isinstance(clip.source, Path) and form(clip.source).channels > 1
@@ -125,17 +122,16 @@ def gather_examples(
         )
         if example.seconds <= 0:
             raise FewsoundError(f"{clip.name}: starts after the end of the audio ({offset + recording.seconds:.2f} s)")
-        own = encoder.embed_stream(example.blocks()) if vector is None else vector
-        if not own.any() and clip.label != OTHER:
+        if clip.label != OTHER and _is_silent(example):
             raise FewsoundError(f"{clip.name}: is silent, so it cannot be an example of {clip.label!r}")
-        return example, own
+        return example
 
     results = map_files(
         lambda part: read_clips(gather, part, channel, context.__getitem__), clips, "Enrolling", workers
     )
     usable = [result for result in results if not isinstance(result, FewsoundError)]
     failures = list(dict.fromkeys(str(result) for result in results if isinstance(result, FewsoundError)))
-    served = {example.label for example, _ in usable}
+    served = {example.label for example in usable}
     for clip, result in zip(clips, results, strict=True):
         if clip.label not in served:
             raise FewsoundError(f"{result}; class {clip.label!r} has no usable example")
@@ -143,9 +139,4 @@ def gather_examples(
         raise FewsoundError("\n".join(failures))
     for failure in failures:
         warn(f"{failure}; left out")
-    return Gathered([example for example, _ in usable], np.stack([vector for _, vector in usable]), failures)
-
-
-def embed_examples(examples: Sequence[Example], encoder: Encoder, workers: int | None = None) -> Floats:
-    vectors = ordered_map(lambda example: encoder.embed_stream(example.blocks()), examples, worker_count(workers))
-    return np.stack(list(track(vectors, "Rebuilding", len(examples))))
+    return Gathered(usable, failures)

@@ -91,6 +91,13 @@ class EventText:
                 self._files[name] = self.channel or self.marked_channel or 1, math.inf
         return self._files[name]
 
+    def start_line(self, event: Event) -> str:
+        """For an event that has only begun: it has no end, or in Audacity's labels is a point."""
+        cells = asdict(event) | {"end": None}
+        if self.format == "audacity":
+            return tab_line([event.start, event.start, event.label])
+        return csv_line(cells.values()) if self.format == "csv" else json.dumps(cells) + "\n"
+
     def line(self, event: Event, number: int, earlier_seconds: float) -> str:
         """Raven numbers its rows, and counts time through all the files that it opens together."""
         if self.format == "csv":
@@ -100,7 +107,7 @@ class EventText:
         if self.format == "raven":
             path, times = Path(event.path or ""), (earlier_seconds + event.start, earlier_seconds + event.end)
             channel, highest = self._channel_and_highest_hz(event.path or "")
-            low, high = self.bands[event.label]
+            low, high = self.bands.get(event.label, (0.0, max(high for _, high in self.bands.values())))
             place = guard_cell(path.name), path.absolute(), event.start
             return tab_line(
                 [

@@ -9,12 +9,15 @@ from fewsound.common.files import PathLike, as_path
 from fewsound.common.locking import exclusive
 from fewsound.common.trained import Trained
 from fewsound.encoders import SHIPPED, EncoderLike
+from fewsound.encoders.first_release import carried_over
 from fewsound.encoders.foreign import as_stored
 from fewsound.heads import HeadLike, open_pair
 from fewsound.model import archive
 from fewsound.model.enrolment import assemble
-from fewsound.model.examples import embed_examples
+from fewsound.model.learning import fits
 from fewsound.model.model import Model
+from fewsound.model.pool import Pool
+from fewsound.scoring.views import Views
 
 
 def load(
@@ -38,14 +41,17 @@ def _rebuilt(
         opened, chosen = open_pair(
             encoder or _stored(saved.encoder), kind or saved_kind or "auto", head or _stored(saved.head)
         )
-        opened = opened.slowed(saved.slowdown)
-        if saved.unlabelled is not None and encoder is None:  # that audio is not stored, so it cannot be heard anew
+        if saved.pool.vectors and not saved.pool.clips and encoder is None:  # that audio cannot be heard anew
             opened = as_stored(opened, saved.fingerprint)
-        if opened.fingerprint == saved.fingerprint and opened.dimensions == saved.vectors.shape[1]:
-            model = Model(opened, chosen, saved.examples, saved.vectors, saved.unlabelled)
+        doubt = 0.0 if kind else saved.kind_doubt
+        if opened.fingerprint == saved.fingerprint and fits(saved.learnt, opened):
+            model = Model(opened, chosen, saved.learnt, saved.pool, doubt)
         else:
-            model = assemble(opened, chosen, saved.examples, embed_examples(saved.examples, opened))
-            _tell_of_rebuilding(file, saved, asked=encoder is not None or kind is not None)
+            model = assemble(opened, chosen, saved.learnt.examples, saved.learnt.slowdowns)
+            pool = _pool_for(model, saved)
+            model = Model(model.encoder, chosen, model.learnt, pool, model.kind_doubt or doubt)
+            is_used = any(pool.in_tuning(tuning) is not None for tuning in model.learnt.heard)
+            _tell_of_rebuilding(file, asked=bool(encoder or kind), lost=bool(saved.pool) and not is_used)
         model.set_threshold(saved.thresholds)
     except FewsoundError as error:
         raise FewsoundError(f"{file}: {error}") from error
@@ -56,14 +62,29 @@ def _stored(part: archive.Part) -> str | Trained:
     return Trained.of(part.name, part.files) if part.files else part.name
 
 
-def _tell_of_rebuilding(file: str, saved: archive.Contents, asked: bool) -> None:
+def _pool_for(model: Model, saved: archive.Contents) -> Pool:
+    """Heard again where the files are still there, and otherwise carried over from the stored vectors."""
+    if model.encoder.fingerprint == saved.fingerprint:
+        return saved.pool
+    vectors = {}
+    for tuning, stored in saved.pool.vectors.items():
+        heard, anchors = model.learnt.heard.get(tuning), None
+        if heard and saved.pool.anchors is not None:
+            anchors = saved.pool.anchors[heard.members], Views(heard.rows, model.encoder.dimensions).direction
+        if (carried := carried_over(stored, saved.fingerprint, model.encoder, anchors)) is not None:
+            vectors[tuning] = carried
+    again = Pool(saved.pool.clips).heard_by(model.scorer.describer)
+    return Pool(again.clips, {**vectors, **again.vectors})
+
+
+def _tell_of_rebuilding(file: str, asked: bool, lost: bool) -> None:
     if not asked:
         warn(
-            f"{file}: was made with another version of the {saved.encoder.name} encoder, so it was rebuilt in memory "
+            f"{file}: was made with another version of fewsound or of its encoder, so it was rebuilt in memory "
             "from its examples, and answers may differ a little; save it again to keep the rebuilt form"
         )
-    if saved.unlabelled is not None:
-        warn(f"{file}: what it learned from unlabelled audio holds only for its own encoder; enrol again to use that")
+    if lost:
+        warn(f"{file}: its unlabelled audio is gone, and this encoder has not heard it; enrol again to use that")
 
 
 @contextmanager

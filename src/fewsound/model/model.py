@@ -3,40 +3,41 @@
 import io
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import datetime, tzinfo
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
-import numpy as np
-
 from fewsound import __version__
 from fewsound.audio import Audio, AudioLike, Clock, NameTimes, Source, stream_audio
 from fewsound.audio.sources import bursts, check_channel, require_sources
-from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.files import PathLike, as_path, atomic_write, check_writable
 from fewsound.common.locking import exclusive
 from fewsound.common.parallel import worker_count
 from fewsound.common.trained import digest
-from fewsound.corpus import OTHER, Examples, read_corpus
+from fewsound.corpus import Examples, read_corpus
 from fewsound.corpus.clip import clean_label
-from fewsound.detection import FOR_FILES, FOR_LIVE, Chunking, Detector
-from fewsound.detection.learning import widest
 from fewsound.encoders import Encoder
 from fewsound.heads import Head
 from fewsound.heads.confidence import HYBRID_WEIGHT, check_hybrid_weight
-from fewsound.heads.rejection import EVERY_CLASS, Threshold, threshold_map, threshold_of
 from fewsound.model import archive
 from fewsound.model.channels import common_channel
-from fewsound.model.classifier import Asking, Classifier
 from fewsound.model.events import Event, Searched, search_sources
 from fewsound.model.examples import Example, check_room, gather_examples
+from fewsound.model.labelling import Labeller
+from fewsound.model.learning import Learnt, learn, scorer_of
+from fewsound.model.pool import Pool
 from fewsound.model.prediction import Prediction
 from fewsound.model.review import Review, review_examples
 from fewsound.model.spreading import spread_model
+from fewsound.scoring import Acceptance, Describer, Scale, Threshold, threshold_map
+from fewsound.scoring.anomaly import ANOMALY
+from fewsound.scoring.calibrator import EVERY_CLASS
+from fewsound.scoring.scale import check_slowdown
+from fewsound.scoring.search import Found, Search
 
 
 class PredictOptions(TypedDict, total=False):
@@ -51,6 +52,7 @@ class PredictOptions(TypedDict, total=False):
 
 class DetectOptions(TypedDict, total=False):
     threshold: Threshold | None
+    anomalies: bool
     time_pattern: str | None
     time_zone: str | tzinfo | None
     channel: int | None
@@ -62,26 +64,21 @@ class Model:
     """Made by `fewsound.enroll` or `fewsound.load`. Threads may share it, and it can be pickled.
 
     Attributes:
-        examples: Every example, in the order enrolled.
-        vectors: One row per example.
-        unlabelled: Vectors of the unlabelled audio given at enrolment, if any.
+        learnt: What was worked out from the examples.
+        pool: The unlabelled audio given at enrolment, if any.
+        kind_doubt: Where the kind was chosen from the examples, the probability that another is meant.
         thresholds: The thresholds set for this model, by class; `*` stands for the classes not named.
         skipped: Why each example file that could not be used was left out.
     """
 
     def __init__(
-        self,
-        encoder: Encoder,
-        head: Head,
-        examples: Sequence[Example],
-        vectors: Floats,
-        unlabelled: Floats | None = None,
+        self, encoder: Encoder, head: Head, learnt: Learnt, pool: Pool | None = None, kind_doubt: float = 0.0
     ) -> None:
-        self.encoder, self.head, self.unlabelled = encoder, head, unlabelled
+        self.encoder, self.head, self.pool, self.kind_doubt = encoder, head, pool or Pool(), kind_doubt
         self.thresholds: dict[str, float] = {}
         self.skipped: list[str] = []
         self._editing = threading.RLock()  # held by whatever changes the model, or needs all of it at one moment
-        self.set_examples(examples, vectors)
+        self._adopt(learnt)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A model travels as its file, and so without its networks or anything worked out from its examples."""
@@ -98,14 +95,31 @@ class Model:
             vars(other).update(vars(self), _editing=threading.RLock())
         return other
 
-    def set_examples(self, examples: Sequence[Example], vectors: Floats) -> None:
-        labels, names = [example.label for example in examples], [example.name for example in examples]
-        if set(labels) <= {OTHER}:
-            raise FewsoundError(f"a model needs at least one class besides {OTHER!r}")
-        self.classifier = Classifier(self.encoder, self.head, vectors, labels, names, self.unlabelled)
-        self.examples, self.vectors = tuple(examples), vectors
-        self._detectors: dict[Chunking, Detector] = {}
-        self.thresholds = {label: value for label, value in self.thresholds.items() if label in (EVERY_CLASS, *labels)}
+    def set_examples(self, examples: Sequence[Example], slowdowns: Mapping[str, float] | None = None) -> None:
+        kept = {EVERY_CLASS, *(example.label for example in examples)}
+        slowdowns = {
+            label: value for label, value in {**self.learnt.slowdowns, **(slowdowns or {})}.items() if label in kept
+        }
+        self._adopt(learn(examples, slowdowns, self.encoder, self.learnt, None))
+        self.thresholds = {label: value for label, value in self.thresholds.items() if label in kept}
+
+    def _adopt(self, learnt: Learnt) -> None:
+        pool = self.pool.heard_by(Describer(self.encoder, list(learnt.heard)))
+        self.scorer = scorer_of(learnt, self.encoder, self.head, pool, self.kind_doubt)
+        self.learnt, self.pool = learnt, pool
+
+    def with_pool(self, pool: Pool) -> "Model":
+        return Model(self.encoder, self.head, self.learnt, pool, self.kind_doubt)
+
+    @property
+    def examples(self) -> Sequence[Example]:
+        """In the order enrolled."""
+        return self.learnt.examples
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        """How each class is heard."""
+        return {label: model.scale for label, model in self.learnt.classes.items()}
 
     def set_threshold(self, threshold: Threshold) -> None:
         """Keep a threshold with the model: one number, or `{label: number}`. See `predict`."""
@@ -114,7 +128,7 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
-        return list(self.classifier.classes)
+        return list(self.scorer.classes)
 
     @property
     def kind(self) -> str | None:
@@ -165,8 +179,8 @@ class Model:
     ) -> Iterator[Prediction]:
         """As `predict`, yielding each prediction as soon as it and those before it are ready."""
         check_hybrid_weight(hybrid_weight)
-        asking = Asking(closed_set, explain, hybrid_weight, (threshold_map(threshold, self.classes), self.thresholds))
-        classifier, sources = self.classifier, require_sources(audio)
+        labeller = self.labeller(threshold, closed_set=closed_set, explain=explain, hybrid_weight=hybrid_weight)
+        sources = require_sources(audio)
         if ray:
             options = {
                 "closed_set": closed_set,
@@ -176,9 +190,23 @@ class Model:
             }
             yield from spread_model(self, "iter_predict", sources, ray, **options, channel=channel)
             return
-        with closing(self.encoder.embed_each(sources, channel, workers, "Labelling")) as embedded:
+        with closing(labeller.scorer.describer.embed_each(sources, channel, workers, "Labelling")) as described:
             for burst in bursts(sources):
-                yield from classifier.predict_embedded(list(islice(embedded, len(burst))), asking)
+                yield from labeller.predict_described(list(islice(described, len(burst))))
+
+    def labeller(
+        self,
+        threshold: Threshold | None = None,
+        *,
+        closed_set: bool = False,
+        explain: bool = False,
+        hybrid_weight: float = HYBRID_WEIGHT,
+    ) -> Labeller:
+        """Labels described clips as the model does now, whatever is changed later."""
+        with self._editing:
+            given = threshold_map(threshold, self.classes)
+            acceptance = Acceptance.of(self.classes, given, self.thresholds, closed_set=closed_set)
+            return Labeller(self.scorer, self.examples, acceptance, closed_set, explain, hybrid_weight)
 
     def detect(self, audio: AudioLike, **options: Unpack[DetectOptions]) -> list[Event]:
         """Find the classes in recordings of any length. A bad file among good ones gives a warning.
@@ -186,6 +214,7 @@ class Model:
         Args:
             audio: A path, a folder, an `Audio`, or a list of them.
             threshold: The least confidence of an event, from 0 to 1, or `{label: threshold}`.
+            anomalies: Also report the stretches that are none of the classes, with the label `anomaly`.
             time_pattern: How files' names give their start, such as `%d%m%y_%H%M`, if not year first.
             time_zone: Of times that state none: `UTC`, an offset such as `-05:00`, or a place such as `Europe/Oslo`.
             channel: One channel to use, counting from 1, in place of the mix of all.
@@ -210,6 +239,7 @@ class Model:
         sources: Sequence[Source],
         *,
         threshold: Threshold | None = None,
+        anomalies: bool = False,
         time_pattern: str | None = None,
         time_zone: str | tzinfo | None = None,
         channel: int | None = None,
@@ -219,32 +249,37 @@ class Model:
         """Each file's events, and then its length or its error."""
         check_channel(channel)
         name_times = NameTimes(time_pattern, time_zone)
+        search = self.searcher(threshold, anomalies=anomalies)
         if ray:
-            self._threshold_of(threshold)
-            times = {"time_pattern": time_pattern, "time_zone": time_zone}
-            return spread_model(self, "search", sources, ray, threshold=threshold, channel=channel, **times)
-        return search_sources(
-            self.detector(),
-            sources,
-            self._threshold_of(threshold),
-            channel,
-            worker_count(workers),
-            name_times,
-            self.marked_channel,
-        )
+            options = {"threshold": threshold, "anomalies": anomalies, "channel": channel}
+            return spread_model(self, "search", sources, ray, **options, time_pattern=time_pattern, time_zone=time_zone)
+        return search_sources(search, sources, channel, worker_count(workers), name_times, self.marked_channel)
+
+    def searcher(self, threshold: Threshold | None = None, *, anomalies: bool = False, live: bool = False) -> Search:
+        """Searches streams as the model does now, whatever is changed later."""
+        with self._editing:
+            if anomalies and ANOMALY in self.classes:
+                raise FewsoundError(f"a class is named {ANOMALY!r}, which is the label of anomalies; rename it")
+            labels = [*self.classes, *[ANOMALY] * anomalies]
+            acceptance = Acceptance.of(labels, threshold_map(threshold, labels), self.thresholds)
+            return Search(self.scorer, acceptance, anomalies=anomalies, live=live)
 
     def listen(
         self,
         blocks: Iterable[Audio] | None = None,
         *,
         threshold: Threshold | None = None,
+        anomalies: bool = False,
+        on_start: Callable[[Event], None] | None = None,
         began: Callable[[], datetime] | None = None,
     ) -> Iterator[Event]:
-        """Yield each event within a second of its end, from blocks of any size or, by default, the microphone.
+        """Yield each event soon after its end, from blocks of any size or, by default, the microphone.
 
         Args:
             blocks: The stream.
             threshold: As in `detect`.
+            anomalies: Likewise.
+            on_start: Called as soon as an event is known to have begun, with what is known of it so far.
             began: Gives the clock time as the stream starts, from which events get their `time`.
         """
         if blocks is None:
@@ -252,59 +287,60 @@ class Model:
 
             blocks, began = microphone(), began or datetime.now
         checked = (part for block in blocks if len(block.samples) for part in stream_audio(block, None))
-        found = self.detector(FOR_LIVE).search(checked, self._threshold_of(threshold))
+        search = self.searcher(threshold, anomalies=anomalies, live=True)
         clock = Clock(began()) if began else None
-        return (Event.of(own, None, clock) for own in found)
 
-    def detector(self, chunking: Chunking = FOR_FILES) -> Detector:
-        detectors, examples = self._detectors, self.examples
-        if chunking not in detectors:
-            detectors[chunking] = Detector.learn(
-                [own.mark() for own in examples], self.encoder, chunking, worker_count(None)
-            )
-        return detectors[chunking]
+        def announce(found: Found) -> None:
+            if on_start:
+                on_start(Event.of(found, None, clock))
 
-    def _threshold_of(self, threshold: Threshold | None) -> Callable[[str], float]:
-        given = threshold_map(threshold, self.classes)
-        return lambda label: threshold_of(label, given, self.thresholds)
+        return (Event.of(found, None, clock) for found in search(checked, on_start=announce))
 
     def bands(self) -> dict[str, tuple[float, float]]:
-        """Each class's range of Hz: that of its examples' boxes, or all that the encoder hears."""
-        heard = 0.0, self.encoder.sample_rate * self.encoder.slowdown / 2
-        return {
-            label: widest([own.band for own in self.examples if own.label == label]) or heard for label in self.classes
-        }
+        """Each class's range of Hz: its own band, or all that the encoder hears at its speed."""
+        top = self.encoder.sample_rate / 2
+        return {label: scale.band or (0.0, top * scale.slowdown) for label, scale in self.scales.items()}
 
     def digest(self) -> str:
         """Changes with anything that could change an answer."""
         head = self.head.trained.record["files"] if self.head.trained else self.head.name
         examples = [
-            (own.label, own.start, own.end, own.band, own.offset, own.channel, own.recording.samples)
-            for own in self.examples
+            (example.label, example.start, example.end, example.band, example.channel, example.recording.digest)
+            for example in self.examples
         ]
-        settings = repr((__version__, self.encoder.fingerprint, head, examples, sorted(self.thresholds.items())))
-        arrays = (own.tobytes() for own in (self.vectors, self.unlabelled) if own is not None)
-        return digest(b"".join([settings.encode(), *arrays]))
+        settings = (
+            __version__,
+            self.scorer.describer.fingerprint,
+            head,
+            self.kind_doubt,
+            sorted(self.thresholds.items()),
+        )
+        pools = (vectors.tobytes() for vectors in self.pool.vectors.values())
+        return digest(b"".join([repr((settings, examples)).encode(), *pools]))
 
     def review(self) -> Review:
         """Leave-one-out accuracy, confused classes, and examples that look mislabelled or duplicated."""
         with self._editing:
-            classifier, examples = self.classifier, self.examples
-        return review_examples(classifier, examples)
+            scorer, examples = self.scorer, self.examples
+        return review_examples(scorer, examples)
 
-    def add(self, label: str, audio: AudioLike, *, channel: int | None = None) -> None:
+    def add(self, label: str, audio: AudioLike, *, slowdown: float | None = None, channel: int | None = None) -> None:
         """Add examples to a class, new or not. If any cannot be used, none is added."""
-        self.extend({label: audio}, channel=channel)
+        self.extend({label: audio}, slowdown=slowdown, channel=channel)
 
-    def extend(self, examples: Examples, *, channel: int | None = None) -> None:
-        """Add a folder of class folders, a table or a mapping. If any cannot be used, none is added."""
+    def extend(self, examples: Examples, *, slowdown: float | None = None, channel: int | None = None) -> None:
+        """Add a folder of class folders, a table or a mapping. If any cannot be used, none is added.
+
+        A `slowdown` is kept for the classes that these examples are of.
+        """
         check_channel(channel)
+        check_slowdown(slowdown)
         clips = read_corpus(examples)
         check_room(len(self.examples) + len(clips))
-        new = gather_examples(clips, self.encoder, channel, None, strict=True)
+        new = gather_examples(clips, channel, None, strict=True).examples
         with self._editing:
             check_room(len(self.examples) + len(clips))  # another thread may have added some meanwhile
-            self.set_examples([*self.examples, *new.examples], np.concatenate([self.vectors, new.vectors]))
+            self.set_examples([*self.examples, *new], {example.label: slowdown for example in new} if slowdown else {})
 
     def remove(self, label: str, paths: PathLike | Sequence[PathLike] | None = None) -> None:
         """Remove a class, or only its examples from the files given. The files need not exist any more."""
@@ -319,7 +355,7 @@ class Model:
             listed = paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
             doomed = {index for path in listed for index in self._examples_from(as_path(path), doomed)}
         kept = [index for index in range(len(self.examples)) if index not in doomed]
-        self.set_examples([self.examples[index] for index in kept], self.vectors[kept])
+        self.set_examples([self.examples[index] for index in kept])
 
     def _examples_from(self, path: Path, among: set[int]) -> list[int]:
         found = [index for index in among if self.examples[index].is_from(path)]
@@ -354,11 +390,10 @@ class Model:
             return archive.Contents(
                 archive.Part(self.encoder.name, self.encoder.files),
                 self.kind,
-                self.encoder.slowdown,
+                self.kind_doubt,
                 self.encoder.fingerprint,
                 archive.Part(self.head.name, self.head.trained.files if self.head.trained else {}),
-                self.examples,
-                self.vectors,
-                self.unlabelled,
+                self.learnt,
+                self.pool,
                 self.thresholds,
             )

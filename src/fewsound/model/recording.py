@@ -4,16 +4,18 @@ import hashlib
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from fewsound.audio import Audio
 from fewsound.audio.encode import decode_flac, encode
+from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError
 from fewsound.model.shelf import Shelf, Shelved
 
 _FLAC_NOMINAL_RATE = 48_000  # FLAC refuses some rates, so the true one is kept beside it
+_PARTS_KEPT = 32  # decoded, since learning a class reads each of its examples several times
 # Where a FLAC file states its length, in the last 36 bits, and the MD5 of its samples.
 _FLAC_LENGTH, _FLAC_MD5 = slice(21, 26), slice(26, 42)
 
@@ -57,9 +59,13 @@ class Recording:
 
     def blocks(self) -> Iterator[Audio]:
         for part, exponent in zip(self.parts, self.exponents, strict=True):
-            data = part.read()
-            samples = decode_flac(data)
-            pcm = (samples * 32768).astype("<i2")
-            if hashlib.md5(pcm.data, usedforsecurity=False).digest() != data[_FLAC_MD5]:
-                raise FewsoundError("the model file is damaged (its audio is not what was stored)")
-            yield Audio(np.ldexp(samples, exponent), self.sample_rate)
+            yield Audio(np.ldexp(_decoded(part.read()), exponent), self.sample_rate)
+
+
+@lru_cache(maxsize=_PARTS_KEPT)
+def _decoded(data: bytes) -> Floats:
+    samples = decode_flac(data)
+    pcm = (samples * 32768).astype("<i2")
+    if hashlib.md5(pcm.data, usedforsecurity=False).digest() != data[_FLAC_MD5]:
+        raise FewsoundError("the model file is damaged (its audio is not what was stored)")
+    return samples

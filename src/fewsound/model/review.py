@@ -8,13 +8,16 @@ import numpy as np
 
 from fewsound.common.arrays import Floats, Ints
 from fewsound.heads import Bank
-from fewsound.model.classifier import Classifier
 from fewsound.model.examples import Example
+from fewsound.scoring import Scorer
+from fewsound.scoring.bank import ViewBank
+from fewsound.scoring.space import Space, noise_vectors
 
 _ROWS_AT_ONCE = 512
 _MOST_ONE_BY_ONE, _FOLDS = 200, 10
 _DUPLICATE_DISTANCE = 0.025  # as a share of the usual distance within a class
 _SUSPECT_ODDS = 9.0
+_LEAST_SKILL = 0.4  # of the way from chance to always right, under which the examples do not tell their classes apart
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,13 @@ class Review:
     """Each example is labelled by all the others, except those of its class that share its `group`.
 
     `accuracy` is in percent, over the `judged` examples: those with another in their class.
-    It is None where there are none, or only one class.
+    It is None where there are none, or only one class. `certainty` is the mean probability given to the right class.
     """
 
     accuracy: float | None
     judged: int
+    certainty: float | None
+    tells_classes_apart: bool | None
     class_accuracy: dict[str, float]
     confusions: list[Confusion]
     suspects: list[Suspect]
@@ -66,21 +71,22 @@ def _held_out_together(labels: Ints, groups: Sequence[str | None]) -> Ints:
     return np.array([numbers.setdefault(key, len(numbers)) for key in apart])
 
 
-def held_out_probabilities(classifier: Classifier, bank: Bank, examples: Sequence[Example]) -> Floats:
-    """(S, C) each support judged without itself and its group; zeros for the only support of a class.
+def _held_out_probabilities(space: Space, bank: ViewBank, examples: Sequence[Example]) -> Floats:
+    """(S, C) each support judged without itself and its group; zeros for a guest, and a class's only support.
 
     Past a few hundred groups, many are held out at once, spread over the classes.
     """
-    supports = classifier.supports
-    labels, judged = supports.labels, np.flatnonzero(supports.counts[supports.labels] > 1)
+    supports = space.references.supports
+    labels = supports.labels
+    judged = np.flatnonzero((supports.counts[labels] > 1) & np.isin(labels, space.home_columns))
     probabilities = np.zeros((len(labels), len(supports.counts)), np.float32)
-    groups = _held_out_together(labels[judged], [examples[row].group for row in classifier.rows[judged]])
+    groups = _held_out_together(labels[judged], [examples[row].group for row in space.members[judged]])
     count = len(set(groups.tolist()))
     folds = count if count <= _MOST_ONE_BY_ONE else _FOLDS
-    for fold in range(folds):
+    for fold in range(folds if len(supports.counts) > 1 else 0):
         asked = judged[groups % folds == fold]
         kept = np.delete(np.arange(len(labels)), asked)
-        probabilities[asked] = classifier.head.judge(bank.task(kept[None], labels[kept], asked[None])).probabilities[0]
+        probabilities[asked] = bank.compare(space.head, kept[None], labels[kept], asked[None]).probabilities[0]
     return probabilities
 
 
@@ -94,26 +100,35 @@ def _duplicates(bank: Bank, names: Sequence[str], labels: Sequence[str]) -> Iter
                 yield Duplicate(names[row], labels[row], names[twin], labels[twin])
 
 
-def review_examples(classifier: Classifier, examples: Sequence[Example]) -> Review:
-    supports, classes, names = classifier.supports, classifier.classes, classifier.names
-    bank, labels = Bank(supports.vectors()[0], supports.scale), [classes[number] for number in supports.labels]
+def review_examples(scorer: Scorer, examples: Sequence[Example]) -> Review:
     answers: list[tuple[str, str]] = []
-    suspects = []
-    for row, probabilities in enumerate(held_out_probabilities(classifier, bank, examples) if len(classes) > 1 else []):
-        if probabilities.any():
-            best, own = classes[probabilities.argmax()], supports.labels[row]
-            answers.append((labels[row], best))
-            # In a class of two there is no telling which is the odd one.
-            if supports.counts[own] > 2 and probabilities.max() > _SUSPECT_ODDS * probabilities[own]:
-                suspects.append(Suspect(names[row], labels[row], best))
+    suspects, certainties, duplicates = [], [], list[Duplicate]()
+    for space in scorer.spaces:
+        supports, classes = space.references.supports, [scorer.classes[number] for number in space.classes]
+        names, labels = [examples[row].name for row in space.members], [classes[n] for n in supports.labels]
+        noises = noise_vectors(scorer.encoder, space.tuning.band)
+        bank = ViewBank(space.examples, space.examples, supports.scale, scorer.encoder.kind, noises)
+        for row, probabilities in enumerate(_held_out_probabilities(space, bank, examples)):
+            if probabilities.any():
+                best, truth = classes[probabilities.argmax()], supports.labels[row]
+                answers.append((labels[row], best))
+                certainties.append(probabilities[truth])
+                # In a class of two there is no telling which is the odd one.
+                if supports.counts[truth] > 2 and probabilities.max() > _SUSPECT_ODDS * probabilities[truth]:
+                    suspects.append(Suspect(names[row], labels[row], best))
+        home = {scorer.classes[number] for number in space.home}
+        duplicates += [found for found in _duplicates(bank.vectors, names, labels) if found.label in home]
+    chance = 1 / len(scorer.classes)
     judged = Counter(label for label, _ in answers)
     right = Counter(label for label, best in answers if label == best)
     mistakes = Counter(answer for answer in answers if answer[0] != answer[1])
     return Review(
         accuracy=100 * right.total() / len(answers) if answers else None,
         judged=len(answers),
+        certainty=float(np.mean(certainties)) if answers else None,
+        tells_classes_apart=right.total() / len(answers) >= chance + _LEAST_SKILL * (1 - chance) if answers else None,
         class_accuracy={label: 100 * right[label] / count for label, count in judged.items()},
         confusions=[Confusion(*pair, count) for pair, count in mistakes.most_common()],
         suspects=suspects,
-        duplicates=list(_duplicates(bank, names, labels)),
+        duplicates=duplicates,
     )

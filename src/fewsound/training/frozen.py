@@ -11,7 +11,7 @@ from fewsound.encoders import DEFAULT_ENCODER, AllKinds, Encoder, open_encoder
 from fewsound.encoders.corpus import embed_corpus
 from fewsound.encoders.projected import OneKind
 from fewsound.encoders.projection import Projection
-from fewsound.heads.kinds import choose_kind
+from fewsound.scoring.kinds import choose_kind
 from fewsound.training.features import Features
 from fewsound.training.settings import Settings
 
@@ -29,7 +29,7 @@ def frozen_encoder(settings: Settings, training: Sequence[Clip]) -> Encoder:
         sample += own[:: max(1, len(own) // _CLIPS_FOR_KIND)][:_CLIPS_FOR_KIND]
     embedded = embed_corpus(sample, encoder, settings.segment, settings.channel)
     labels = np.unique([clip.label for clip in embedded.clips], return_inverse=True)[1]
-    return encoder.only(choose_kind(encoder, embedded.vectors, labels))
+    return encoder.only(choose_kind(encoder, embedded.vectors, labels).kind)
 
 
 def needs_cross_fitting(encoder: Encoder, settings: Settings, clips: Sequence[Clip]) -> bool:

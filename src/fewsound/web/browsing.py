@@ -33,15 +33,13 @@ def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of
 
     def shown(audio: Audio, medium: Medium, byte_range: str | None) -> Response:
         return (
-            media.spectrogram(audio)
-            if medium == "spectrogram"
-            else media.playable(audio, store.encoder.slowdown, byte_range)
+            media.spectrogram(audio) if medium == "spectrogram" else media.playable(audio, store.slowdown, byte_range)
         )
 
     @routes.get("/state")
     def state() -> Json:
         """The classes, the leave-one-out accuracy and the progress. `version` changes when any answer may have."""
-        return workspace.state() | {"slowdown": store.encoder.slowdown}
+        return workspace.state() | {"slowdown": store.slowdown}
 
     @routes.get("/queue")
     def queue(limit: Count = 10) -> list[Json]:

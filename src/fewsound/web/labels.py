@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewsound.common.arrays import Bools, Floats, Ints, unit
+from fewsound.common.arrays import Bools, Floats, Ints
 from fewsound.heads.asking import Neighbourhoods
-from fewsound.heads.rejection import nearness_to_others, threshold_of
 from fewsound.model import Model
 from fewsound.web.library import Embedding
 
@@ -24,46 +23,25 @@ class Labels:
 
 
 class Labeller:
-    """Keeps what no answer changes: the clips' cosines to each other, and to the examples already seen."""
+    """Keeps what no answer changes: the clips' cosines to each other."""
 
     def __init__(self, embedding: Embedding) -> None:
         self.embedding, self.done = embedding, embedding.done
-        self._vectors = embedding.vectors[: self.done]
-        self._sounding = self._vectors.any(axis=1)
-        is_unit = np.allclose(np.linalg.norm(self._vectors[self._sounding][:50], axis=1), 1, atol=1e-4)
-        self._directions = self._vectors if is_unit else unit(self._vectors)
-        self._neighbourhoods = Neighbourhoods(self._directions)
-        self._columns: dict[bytes, Floats] = {}
-        self._noise: tuple[object, Floats] | None = None
-
-    def _cosines(self, examples: Floats) -> Floats:
-        """(clips, examples). Only an example that is new costs a pass over the vectors."""
-        keys = [vector.tobytes() for vector in examples]
-        new = [row for row, key in enumerate(keys) if key not in self._columns]
-        self._columns.update(zip((keys[row] for row in new), unit(examples[new]) @ self._directions.T, strict=True))
-        self._columns = {key: self._columns[key] for key in keys}
-        return np.stack([self._columns[key] for key in keys], axis=1)
+        self._rows = embedding.vectors[: self.done]
+        self._neighbourhoods = Neighbourhoods(embedding.describer.views(self._rows)[0].direction)
 
     def labels(self, model: Model) -> Labels:
-        classifier, cosines = model.classifier, self._cosines(model.vectors)
-        if self._noise is None or self._noise[0] != classifier.supports.scale:
-            self._noise = (
-                classifier.supports.scale,
-                nearness_to_others(self._directions, model.encoder, classifier.supports.scale),
+        labeller, parts = model.labeller(), []
+        for start in range(0, self.done, _ROWS_AT_ONCE):
+            judgement = labeller.scorer.judge(self._rows[start : start + _ROWS_AT_ONCE])
+            answers, first = judgement.answers, judgement.comparisons[0]
+            to_example = first.task.similarity[0].max(axis=1)
+            to_other = np.full_like(to_example, -1) if first.outsiders.other is None else first.outsiders.other[0]
+            parts.append(
+                (answers.best[0], answers.known[0], answers.right[0], judgement.sounding, to_example, to_other)
             )
-        others = np.maximum(self._noise[1], np.delete(cosines, classifier.rows, axis=1).max(axis=1, initial=-1))
-        parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, self.done, _ROWS_AT_ONCE)]
-        answers = [
-            classifier.answers(self._vectors[part], cosines[part][:, classifier.rows], others[part])[1]
-            for part in parts
-        ]
-        best, known, right = (
-            np.concatenate([getattr(own, name)[0] for own in answers]) for name in ("best", "known", "right")
-        )
-        limits = np.array([threshold_of(label, model.thresholds) for label in model.classes])
+        best, known, right, sounding, to_example, to_other = map(np.concatenate, zip(*parts, strict=True))
         # A clip that is plainly like one marked "none of these" is not in doubt.
-        settled = np.where(others > cosines[:, classifier.rows].max(axis=1), 1 - known, known * right)
-        worth = self._neighbourhoods.worth(cosines.max(axis=1), np.where(self._sounding, settled, 1))
-        return Labels(
-            np.where(self._sounding, best, -1), known * right, (known >= limits[best]) & self._sounding, worth
-        )
+        settled = np.where(to_other > to_example, 1 - known, known * right)
+        worth = self._neighbourhoods.worth(np.maximum(to_example, to_other), np.where(sounding, settled, 1))
+        return Labels(np.where(sounding, best, -1), known * right, labeller.acceptance(known, best) & sounding, worth)

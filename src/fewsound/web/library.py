@@ -13,7 +13,7 @@ from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.trained import digest
-from fewsound.encoders import Encoder
+from fewsound.scoring import Describer
 
 MOST_FILES = 100_000
 LONGEST_CLIP_SECONDS = 30.0
@@ -59,11 +59,11 @@ class Library:
             raise LookupError("there is no such file")
         return file
 
-    def embedding(self, encoder: Encoder) -> "Embedding":
-        """Starts the work, unless it is done or under way for this encoder."""
-        if self._work is None or self._work.encoder.fingerprint != encoder.fingerprint:
+    def embedding(self, describer: Describer) -> "Embedding":
+        """Starts the work, unless it is done or under way for this describer."""
+        if self._work is None or self._work.describer.fingerprint != describer.fingerprint:
             self.close()
-            self._work = Embedding(self, encoder)
+            self._work = Embedding(self, describer)
         return self._work
 
     def close(self) -> None:
@@ -74,9 +74,9 @@ class Library:
 class Embedding:
     """The first `done` rows of `vectors` are final. Those of recordings, silence and bad files are zero."""
 
-    def __init__(self, library: Library, encoder: Encoder) -> None:
-        self.encoder, self._library, self.done = encoder, library, 0
-        self.vectors = np.zeros((len(library.files), encoder.dimensions), np.float32)
+    def __init__(self, library: Library, describer: Describer) -> None:
+        self.describer, self._library, self.done = describer, library, 0
+        self.vectors = np.zeros((len(library.files), describer.dimensions), np.float32)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -96,7 +96,7 @@ class Embedding:
                     file.seconds = max(seconds, seconds_of(file.path))
                     return 0.0
             file.seconds = seconds
-            return self.encoder.embed_stream(blocks)
+            return self.describer.embed_stream(blocks)
         except FewsoundError as error:
             file.error = str(error).encode(errors="replace").decode()
             return 0.0

@@ -15,9 +15,9 @@ _COLOURS = np.array([[14, 17, 33], [43, 38, 110], [150, 52, 128], [240, 110, 76]
 _CACHING = {"Cache-Control": "private, max-age=600"}
 
 
-def playable(audio: Audio, slowdown: int, byte_range: str | None) -> Response:
+def playable(audio: Audio, slowdown: float, byte_range: str | None) -> Response:
     """Slowed as the model hears it. Browsers seek only in audio whose server honours ranges."""
-    heard = Audio(audio.samples, max(1000, audio.sample_rate // slowdown))
+    heard = Audio(audio.samples, max(1000, round(audio.sample_rate / slowdown)))
     data = encode(levelled(load_audio(heard, int(np.clip(heard.sample_rate, 8000, _HIGHEST_RATE)))))
     headers, (first, _, last) = (
         _CACHING | {"Accept-Ranges": "bytes"},

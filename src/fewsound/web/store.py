@@ -3,23 +3,24 @@
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median_low
 
-import numpy as np
-
-from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError
 from fewsound.common.locking import exclusive
 from fewsound.corpus import OTHER, Clip
-from fewsound.encoders import SHIPPED, Encoder, load_encoder, open_encoder
+from fewsound.encoders import DEFAULT_ENCODER, SHIPPED, Encoder, load_encoder, open_encoder
 from fewsound.heads import open_pair
 from fewsound.model import Model, load
-from fewsound.model.enrolment import assemble, slowed_for
-from fewsound.model.examples import Example, check_room, embed_examples, gather_examples
+from fewsound.model.enrolment import assemble
+from fewsound.model.examples import Example, check_room, gather_examples
+from fewsound.model.pool import Pool
+from fewsound.scoring import Describer
+from fewsound.scoring.calibrator import EVERY_CLASS
 from fewsound.web.example_ids import Identity, examples_with_id, identity
 
 _MOST_UNDONE = 200
@@ -48,18 +49,26 @@ class Store:
     """`model` is None until there is an example. It is replaced, never changed, so readers need no lock."""
 
     def __init__(
-        self, path: Path, encoder: str | None, kind: str | None, head: str | None, channel: int | None
+        self,
+        path: Path,
+        encoder: str | None,
+        kind: str | None,
+        head: str | None,
+        channel: int | None,
+        slowdown: float | None = None,
     ) -> None:
         self.path, self._channel = path, channel
+        self._slowdowns = {EVERY_CLASS: slowdown} if slowdown else {}
+        self._encoder_name = None if path.exists() else encoder or DEFAULT_ENCODER
         self._lock = threading.RLock()
         self._changes: dict[str, _Change] = {}
         self._stamp: object = None
         self._model: Model | None = None
         self.empty_classes: list[str] = []
         self.version = 0
-        if path.exists() and (encoder or kind or head):
+        if path.exists() and (encoder or kind or head or slowdown):
             raise FewsoundError(
-                f"{path}: already has its encoder, kind and head; they can be given only for a new model"
+                f"{path}: already has its encoder, kind, head and scales; they can be given only for a new model"
             )
         self._choosing_kind = (
             not path.exists() and kind in (None, "auto") and (encoder is None or encoder in SHIPPED) and not head
@@ -89,6 +98,15 @@ class Store:
     def encoder(self) -> Encoder:
         return model.encoder if (model := self.model) else self._first[0]
 
+    @property
+    def describer(self) -> Describer:
+        return model.scorer.describer if (model := self.model) else Describer(self._first[0])
+
+    @property
+    def slowdown(self) -> float:
+        """At which the page plays sounds: that of most classes."""
+        return median_low(scale.slowdown for scale in model.scales.values()) if (model := self.model) else 1
+
     def _file_stamp(self) -> object:
         try:
             status = self.path.stat()
@@ -106,15 +124,12 @@ class Store:
         self._model, self._stamp, self.version = model, self._file_stamp(), self.version + 1
         self.empty_classes = [label for label in self.empty_classes if label not in model.classes]
 
-    def _apply(self, change: _Change, vectors: Floats | None = None) -> str:
-        """Returns the key that undoes it. `vectors` are those of the added examples, where they are at hand."""
+    def _apply(self, change: _Change) -> str:
+        """Returns the key that undoes it."""
         model = self._model
         examples = list(model.examples) if model else []
         gone = {(identity(example), example.label) for example in change.removed}
         kept = [row for row, example in enumerate(examples) if (identity(example), example.label) not in gone]
-        rows = [model.vectors[kept]] if model else []
-        if change.added:
-            rows.append(embed_examples(change.added, self.encoder) if vectors is None else vectors)
         examples = [examples[row] for row in kept] + list(change.added)
         if change.added:
             check_room(len(examples))
@@ -125,11 +140,17 @@ class Store:
                 replace(example, label=change.renamed[1]) if example.label == change.renamed[0] else example
                 for example in examples
             ]
-        changed = copy(model) if model else Model(*self._first, examples, np.concatenate(rows))
+        changed = copy(model) if model else assemble(*self._first, examples, self._slowdowns)
         changed.thresholds = changed.thresholds | change.thresholds
         if change.renamed and change.renamed[0] in changed.thresholds:
             changed.thresholds[change.renamed[1]] = changed.thresholds[change.renamed[0]]
-        changed.set_examples(examples, np.concatenate(rows))
+        slowdowns = changed.learnt.slowdowns
+        renamed = (
+            {change.renamed[1]: slowdowns[change.renamed[0]]}
+            if change.renamed and change.renamed[0] in slowdowns
+            else {}
+        )
+        changed.set_examples(examples, renamed)
         self._save(changed)
         labels = _labels_by_clip(examples if change.removed else ())
         undoing = _Change(
@@ -146,24 +167,19 @@ class Store:
         self,
         clips: Sequence[Clip],
         names: Sequence[str] | None = None,
-        vector: Callable[[Encoder], Floats | None] | None = None,
+        settles_kind: bool = True,
     ) -> str:
-        """A clip that is already an example takes the new label. `vector` spares embedding a single clip again."""
+        """A clip that is already an example takes the new label."""
         with self._editing() as examples:
-            if not examples:
-                self._first = slowed_for(self._first[0], clips, self._channel), self._first[1]
-            known = vector(self.encoder) if vector else None
-            new = gather_examples(clips, self.encoder, self._channel, 1, strict=True, vector=known)
+            new = gather_examples(clips, self._channel, 1, strict=True)
             added = (
                 [replace(example, path=name) for example, name in zip(new.examples, names, strict=True)]
                 if names
                 else new.examples
             )
             clips_added = set(map(identity, added))
-            key = self._apply(
-                _Change(added, [example for example in examples if identity(example) in clips_added]), new.vectors
-            )
-            if self._choosing_kind and known is None and len(examples) < _MOST_FOR_CHOOSING_KIND:
+            key = self._apply(_Change(added, [example for example in examples if identity(example) in clips_added]))
+            if self._choosing_kind and settles_kind and len(examples) < _MOST_FOR_CHOOSING_KIND:
                 self._rebuild("auto")
             return key
 
@@ -227,9 +243,10 @@ class Store:
     def _rebuild(self, kind: str) -> None:
         assert self._model is not None
         model = self._model
-        encoder = open_encoder(model.encoder.name, kind).slowed(model.encoder.slowdown)
+        encoder = open_encoder(self._encoder_name or model.encoder.name, kind)
         open_pair(encoder, "auto", model.head)  # a learned head refuses another kind
-        rebuilt = assemble(encoder, model.head, model.examples, embed_examples(model.examples, encoder))
+        rebuilt = assemble(encoder, model.head, model.examples, model.learnt.slowdowns)
         if rebuilt.kind != model.kind:
+            rebuilt = rebuilt.with_pool(Pool(model.pool.clips))
             rebuilt.thresholds = model.thresholds
             self._save(rebuilt)

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from fewsound.audio.sources import check_channel
-from fewsound.common.arrays import Floats
 from fewsound.common.errors import FewsoundError
 from fewsound.corpus import OTHER, Clip
-from fewsound.encoders import SHIPPED, Encoder
+from fewsound.encoders import SHIPPED
 from fewsound.model import Event, Model, Prediction, Review
-from fewsound.model.classifier import Asking
 from fewsound.model.examples import Example
+from fewsound.scoring.scale import check_slowdown
 from fewsound.web.example_ids import example_id
 from fewsound.web.labels import Labeller, Labels
 from fewsound.web.library import File, Library
@@ -59,10 +58,8 @@ class View:
         file = self._library.files[row]
         if file.error:
             return Prediction(str(file.path), "error", error=file.error)
-        asking = Asking(explain=explain, thresholds=[self.model.thresholds])
-        return self.model.classifier.predict([str(file.path)], self.labeller.embedding.vectors[row : row + 1], asking)[
-            0
-        ]
+        rows = self.labeller.embedding.vectors[row : row + 1]
+        return self.model.labeller(explain=explain).predict([str(file.path)], rows)[0]
 
 
 class Workspace:
@@ -74,15 +71,17 @@ class Workspace:
         encoder: str | None = None,
         kind: str | None = None,
         head: str | None = None,
+        slowdown: float | None = None,
         channel: int | None = None,
     ) -> None:
         check_channel(channel)
-        self.library, self.store = Library(audio, channel), Store(model, encoder, kind, head, channel)
+        check_slowdown(slowdown)
+        self.library, self.store = Library(audio, channel), Store(model, encoder, kind, head, channel, slowdown)
         self._lock = threading.RLock()
         self._view: View | None = None
 
     def __enter__(self) -> "Workspace":
-        self.library.embedding(self.store.encoder)
+        self.library.embedding(self.store.describer)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -91,7 +90,7 @@ class Workspace:
     def view(self) -> View | None:
         with self._lock:
             model, view = self.store.model, self._view
-            embedding = self.library.embedding(model.encoder if model else self.store.encoder)
+            embedding = self.library.embedding(model.scorer.describer if model else self.store.describer)
             if model is None:
                 return None
             labeller = view.labeller if view and view.labeller.embedding is embedding else None
@@ -115,7 +114,7 @@ class Workspace:
         found = Counter(view.labels.best[view.labels.accepted].tolist()) if view else Counter[int]()
         numbers = {label: number for number, label in enumerate(view.model.classes)} if view else {}
         with self._lock:
-            done = self.library.embedding(encoder).done
+            done = self.library.embedding(store.describer).done
         return {
             "name": store.path.name.encode(errors="replace").decode(),
             "version": f"{store.version}-{view.labeller.done if view else done}",
@@ -172,16 +171,7 @@ class Workspace:
         return (file for file in files if str(file.path) not in view.answers)
 
     def answer(self, file: File, label: str, start: float | None, end: float | None) -> str:
-        def stored(encoder: Encoder) -> Floats | None:
-            view, row = self._view, self.library.rows[file.id]
-            usable = view and end is None and view.model.encoder.fingerprint == encoder.fingerprint
-            return (
-                view.labeller.embedding.vectors[row]
-                if view and usable and view.labeller.embedding.vectors[row].any()
-                else None
-            )
-
-        return self.store.add([Clip(file.path, label, start, end)], vector=stored)
+        return self.store.add([Clip(file.path, label, start, end)], settles_kind=False)
 
     def events(self, file: File) -> list[Event]:
         view = self.require_view()
@@ -192,7 +182,7 @@ class Workspace:
     def predictions(self) -> Iterator[Prediction]:
         """Of every clip, once all are embedded. A person's answer stands in place of the model's."""
         with self._lock:
-            embedding = self.library.embedding(self.require_view().model.encoder)
+            embedding = self.library.embedding(self.require_view().model.scorer.describer)
         embedding.wait()
         view = self.require_view()
         for row, file in enumerate(self.library.files):

@@ -1,0 +1,1 @@
+"""Simulated enrolments, on which the calibrator is fitted."""

@@ -1,0 +1,282 @@
+"""Sets of classes for simulated labelling. Each take comes in several forms: cut, framed or recorded otherwise."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from notes import synthetic_notes
+
+import fewsound
+from fewsound import Audio, load_encoder
+from fewsound.audio import SAMPLE_RATE
+from fewsound.audio.augment import add_noise, microphone, rerecord
+from fewsound.common.arrays import Floats, unit
+from fewsound.common.files import atomic_write, cache_folder
+from fewsound.common.trained import digest
+from fewsound.corpus import Clip, read_corpus
+from fewsound.encoders.projected import OneKind
+from fewsound.encoders.projection import leading_directions
+from fewsound.heads.fitting import fit_scale, guess_scale
+from fewsound.scoring import Describer
+from fewsound.scoring.bank import ViewBank
+from fewsound.scoring.space import noise_vectors
+from fewsound.scoring.views import SLICES, Views
+from fewsound.training.frozen import deal_folds
+from simulation.families import Family, Material, Rng, Species, at_speed, between, far_off, looped, one_of, varied
+
+Form = Callable[[Floats, Rng], Floats]
+Take = tuple[Floats, str, str | None]  # samples, label and group
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The last `faults` forms are no longer of their class. What a projection was `fitted` on is cross-fitted."""
+
+    name: str
+    kind: str
+    weight: float
+    takes: Callable[[Rng], Sequence[Take]]
+    forms: Sequence[Form]
+    faults: int = 0
+    fitted: bool = False
+
+
+@dataclass(frozen=True)
+class World:
+    """Row `form × takes + take` of the bank. The clips name the takes' classes and groups."""
+
+    name: str
+    weight: float
+    clips: list[Clip]
+    bank: ViewBank
+    forms: int
+    faults: int
+
+
+def _plain(samples: Floats, _: Rng) -> Floats:
+    return samples
+
+
+def elsewhere(samples: Floats, rng: Rng) -> Floats:
+    """Through another recorder, at another level, and perhaps with background around it."""
+    if rng.random() < 0.5:
+        samples = np.pad(samples, rng.integers(0, SAMPLE_RATE, 2))
+        samples = add_noise(samples, rng, rng.uniform(12, 45))
+    return rerecord(samples, rng) * np.float32(10 ** rng.uniform(-0.8, 0.3))
+
+
+def cut_to(seconds: float) -> Form:
+    def cut(samples: Floats, rng: Rng) -> Floats:
+        count = int(seconds * SAMPLE_RATE)
+        return samples[rng.integers(max(1, len(samples) - count)) :][:count]
+
+    return cut
+
+
+def _faulty(material: Material) -> Form:
+    """A machine that whines, knocks, rattles, or runs at the wrong speed."""
+
+    def faulty(samples: Floats, rng: Rng) -> Floats:
+        samples, sort = cut_to(1.3)(samples, rng), rng.integers(5)
+        time = np.arange(len(samples)) / SAMPLE_RATE
+        if sort == 0:
+            return at_speed(samples, 2 ** (rng.choice([-1, 1]) * rng.uniform(0.1, 0.4)))[:SAMPLE_RATE]
+        if sort == 1:
+            return microphone(samples, rng, decibels=6)[:SAMPLE_RATE]
+        added = [
+            np.sin(2 * np.pi * between(rng, 200, 6000) * time),
+            rng.standard_normal(len(time)) * np.exp(-between(rng, 60, 600) * (time % between(rng, 0.02, 0.4))),
+            looped(material.snippet(rng), len(time), rng),
+        ][sort - 2]
+        gain = samples.std() / (added.std() + 1e-9) * 10 ** (rng.uniform(-16, 0) / 20)
+        return (samples + gain * added).astype(np.float32)[:SAMPLE_RATE]
+
+    return faulty
+
+
+def _of_families(families: Sequence[Family], count: int, rng: Rng) -> list[Take]:
+    """Each class is recorded in one place or two, at levels that vary little or much."""
+    takes = []
+    for number, family in enumerate(families):
+        clearness, spread, echoes = rng.uniform(12, 50), rng.choice([0, 2, 8]), rng.choice([0, 0.5])
+        for _ in range(count):
+            samples = family(rng)
+            samples = np.pad(far_off(samples, rng) if rng.random() < echoes else samples, rng.integers(0, 4000, 2))
+            samples = samples * np.float32(0.1 / np.abs(samples).max() * 10 ** (rng.normal(0, spread) / 20))
+            takes.append(
+                (add_noise(samples, np.random.default_rng([number, rng.integers(2)]), clearness), str(number), None)
+            )
+    return takes
+
+
+def _individuals(material: Material, rng: Rng) -> list[Take]:
+    """Classes that differ little: one call, at slightly different pitches and through different throats."""
+    base = material.call(rng)
+
+    def individual(seed: int) -> Family:
+        speed = 2 ** np.random.default_rng(seed).normal(0, 0.12)
+        return lambda rng: microphone(at_speed(base(rng), speed), np.random.default_rng(seed), decibels=3)
+
+    return _of_families([individual(int(rng.integers(1 << 30))) for _ in range(9)], 12, rng)
+
+
+def _machines(material: Material, rng: Rng) -> list[Take]:
+    """A recording is a class. Its groups are its clips, or the halves of its only one."""
+    takes = []
+    for number in rng.permutation(len(material.steady))[:45]:
+        clips = material.steady[number][:4]
+        parts = clips if len(clips) > 1 else np.array_split(clips[0], 2)
+        for take in range(20):
+            gain = np.float32(10 ** rng.normal(0, 0.03))
+            takes.append((parts[take % len(parts)] * gain, str(number), str(take % len(parts))))
+    return takes
+
+
+def _one_machine(material: Material, rng: Rng) -> list[Take]:
+    """Classes that share their background, and differ by what is laid over it."""
+    beds, takes = [one_of(rng, one_of(rng, material.steady)) for _ in range(rng.integers(1, 3))], []
+    for number in range(8):
+        family, decibels = varied([material.snippet(rng)], 0.03), rng.uniform(-14, 2)
+        for _ in range(16):
+            bed = cut_to(1.5)(one_of(rng, beds), rng)
+            added = looped(np.pad(family(rng), (0, 2000)), len(bed), rng)
+            gain = bed.std() / (added.std() + 1e-9) * 10 ** (decibels / 20) * (number > 0)
+            takes.append((bed + np.float32(gain) * added, str(number), None))
+    return takes
+
+
+def _listed(clips: Sequence[Clip], samples: Sequence[Floats], most: int, by_group: bool = False) -> list[Take]:
+    rows = np.sort(np.random.default_rng(0).permutation(len(clips))[:most])
+    names = (
+        (str(clips[row].group), clips[row].label) if by_group else (clips[row].label, clips[row].group) for row in rows
+    )
+    return [(samples[row], *pair) for row, pair in zip(rows, names, strict=True)]
+
+
+def _syllables(folder: Path) -> list[Take]:
+    """The first bird only: the second is kept for testing."""
+    marks = [clip for clip in read_corpus(folder) if Path(clip.source).name == "bird0_0.opus"][:500]
+    samples = fewsound.load_audio(marks[0].source).samples
+    return [(samples[int(mark.start * SAMPLE_RATE) : int(mark.end * SAMPLE_RATE)], mark.label, None) for mark in marks]
+
+
+def phrases(material: Material, rng: Rng, speakers: Sequence[str], count: int = 10) -> list[Take]:
+    """Two words each, of which some phrases share one."""
+    chosen = [rng.choice(material.vocabulary[:14], 2, replace=False).tolist() for _ in range(14)]
+    return [
+        (material.said(words, speaker, rng), " ".join(words), speaker if len(speakers) > 1 else None)
+        for words in chosen
+        for speaker in rng.choice(speakers, count).tolist()
+    ]
+
+
+def recipes(material: Material) -> Iterator[Recipe]:
+    both = [_plain, elsewhere]
+
+    def listed(name: str, most: int, by_group: bool = False) -> Callable[[Rng], list[Take]]:
+        return lambda _: _listed(getattr(material, name).clips, getattr(material, name).samples, most, by_group)
+
+    def notes(hz: float | None) -> Callable[[Rng], list[Take]]:
+        return lambda _: _listed(*vars(synthetic_notes(24, 14, seed=1, centre_hz=hz)).values(), 1000)
+
+    yield Recipe("everyday", "sounds", 4, listed("everyday", 1300), both, fitted=True)
+    yield Recipe("insects", "sounds", 1, listed("insects", 400), both)
+    yield Recipe("finch", "sounds", 0.4, lambda _: _syllables(material.corpora / "detect-bengalese-finch"), both)
+    yield Recipe("notes", "sounds", 0.7, notes(None), both)
+    yield Recipe("notes of one register", "sounds", 0.7, notes(250), both)
+    yield Recipe("words as sounds", "sounds", 0.4, listed("words", 400), [_plain])
+    yield Recipe("speakers as sounds", "sounds", 0.8, listed("words", 500, by_group=True), [_plain])
+    yield Recipe(
+        "calls", "sounds", 1.5, lambda rng: _of_families([material.call(rng) for _ in range(60)], 10, rng), both
+    )
+    for number in range(3):
+        hz = 600 * 2.5**number
+        yield Recipe(
+            f"calls at {hz}",
+            "sounds",
+            0.3,
+            lambda rng, hz=hz: _of_families([Species.random(rng, hz) for _ in range(12)], 10, rng),
+            both,
+        )
+        yield Recipe(f"individuals {number}", "sounds", 0.3, lambda rng: _individuals(material, rng), [_plain])
+        yield Recipe(
+            f"one machine {number}", "sounds", 0.3, lambda rng: _one_machine(material, rng), [_plain, cut_to(0.6)]
+        )
+    cuts = [cut_to(1), cut_to(0.45), cut_to(2.5), _faulty(material)]
+    yield Recipe("machines", "sounds", 2.5, lambda rng: _machines(material, rng), cuts, faults=1)
+    yield Recipe(
+        "readers",
+        "voices",
+        1.5,
+        listed("reading", 1100),
+        [_plain, lambda x, rng: elsewhere(cut_to(1.2)(x, rng), rng)],
+        fitted=True,
+    )
+    yield Recipe("speakers of words", "voices", 1.2, listed("words", 600, by_group=True), [_plain])
+    yield Recipe("words", "words", 1.2, listed("words", 700), both, fitted=True)
+    yield Recipe("phrases", "words", 0.5, lambda rng: phrases(material, rng, material.speakers), both)
+    for number in range(2):
+        yield Recipe(
+            f"one's phrases {number}",
+            "words",
+            0.25,
+            lambda rng: phrases(material, rng, [one_of(rng, material.speakers)], 7),
+            [_plain],
+        )
+
+
+def _rows(recipe: Recipe, encoder: OneKind) -> dict[str, np.ndarray]:
+    """Kept in the cache, since hearing them is the slow part."""
+    heard_by = encoder.unprojected() if recipe.fitted else encoder
+    describers = {"queries": Describer(heard_by), "examples": Describer(heard_by, augmented=True)}
+    key = repr((recipe.name, len(recipe.forms), describers["queries"].fingerprint))
+    path = cache_folder() / "fitting" / f"world-{digest(key.encode())}.npz"
+    if not path.exists():
+        rng = np.random.default_rng(list(recipe.name.encode()))
+        samples, labels, groups = zip(*recipe.takes(rng), strict=True)
+        audio = [Audio(form(take, rng)) for form in recipe.forms for take in samples]
+        rows = {name: describer.embed(audio) for name, describer in describers.items()}
+        with atomic_write(path) as file:
+            np.savez(file, labels=np.array(labels), groups=np.array([group or "" for group in groups]), **rows)
+    return dict(np.load(path))
+
+
+def worlds_of(recipe: Recipe, name: str, rng: Rng) -> Iterator[World]:
+    """With a shipped encoder and, at a lower weight, as a small trained network or a user's own might hear it."""
+    encoder = load_encoder(name, recipe.kind)
+    stored, forms, size = _rows(recipe, encoder), len(recipe.forms), encoder.dimensions
+    sounding = stored["queries"].any(axis=1).reshape(forms, -1).all(axis=0)
+    folds = deal_folds(stored["labels"]) if recipe.fitted else np.zeros(len(sounding), int)
+    for fold in np.unique(folds):
+        kept, weight = (folds == fold) & sounding, recipe.weight / len(np.unique(folds))
+        queries, examples = (stored[role][np.tile(kept, forms)] for role in ("queries", "examples"))
+        if recipe.fitted:
+            others = np.tile((folds != fold) & sounding, forms)
+            labels = np.tile(np.unique(stored["labels"], return_inverse=True)[1], forms)
+            projection = encoder.projection.refitted(stored["queries"][others, -size:], labels[others])
+            for rows in (queries, examples):
+                rows[:, -size:] = projection(rows[:, -size:])
+        names = zip(stored["labels"][kept].tolist(), stored["groups"][kept].tolist(), strict=True)
+        clips = [Clip(Path(str(number)), label, group=group or None) for number, (label, group) in enumerate(names)]
+        bank = ViewBank(Views(queries, size), Views(examples, size), encoder.scale, recipe.kind, noise_vectors(encoder))
+        world = World(recipe.name, weight, clips, bank, forms, recipe.faults)
+        yield world
+        yield replace(world, weight=weight / 6, bank=_as_foreign(world, encoder.frame_dimensions, rng))
+
+
+def _as_foreign(world: World, frame_dimensions: int, rng: Rng) -> ViewBank:
+    """Fewer dimensions, not centred, with no frames, and with a scale that was measured or is only guessed."""
+    views, takes = world.bank.queries, len(world.clips)
+    reduced = unit(views.direction @ leading_directions(views.direction, int(rng.choice([24, 48, 96])))[1].T)
+    shifted = unit(reduced + rng.uniform(0, 1.2) * unit(rng.standard_normal(reduced.shape[1], np.float32)))
+    plain = views.rows[:, : -views.dimensions - SLICES * frame_dimensions]
+    foreign = Views(np.hstack([plain, shifted], dtype=np.float32), shifted.shape[1])
+    labels = [clip.label for clip in world.clips]
+    has_few = min(map(labels.count, set(labels))) < 3
+    scale = (
+        guess_scale(shifted[:takes], labels)
+        if has_few or rng.random() < 0.5
+        else fit_scale(world.clips, shifted[:takes])
+    )
+    return ViewBank(foreign, foreign, scale, None, shifted[:1])

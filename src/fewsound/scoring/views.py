@@ -1,0 +1,188 @@
+"""A segment of sound, described in several ways. A whole clip and a candidate event are described alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from fewsound.audio.sound import FRAME_RATE, Band, Sound, front_end
+from fewsound.audio.sounding import PIECE_SECONDS
+from fewsound.common.arrays import Floats, Ints, unit
+from fewsound.encoders import Encoder
+from fewsound.encoders.pooling import Average
+
+VIEWS = ("vector", "order", "outline", "spectrum", "level")
+SLICES = 8
+_BANDS = 64
+_TRAITS = 3  # level, seconds and change
+_SPECTRUM_END = _TRAITS + 2 * _BANDS
+_OUTLINE_END = _SPECTRUM_END + SLICES * _BANDS // 2
+_SILENT_MAGNITUDE = 1e-3  # about what dither on 16 bits reaches
+
+
+@dataclass(frozen=True)
+class ViewSettings:
+    quiet_share: float = 0.2  # of a segment's frames, that are taken for its background
+    noise_peaks: float = 4.0  # times the background's power, which noise alone seldom passes
+    standing_out: float = 8.0  # times the background, that a sound must reach before the rest is cut away
+    edge_depths: tuple[float, float] = (1e-3, 0.05)  # the least and most of its peak at which a sound ends
+    spectrum_depth: float = 70.0  # dB; what lies lower is the codec's, not the sound's
+    outline_depth: float = 35.0  # dB; what lies lower is lost in most backgrounds
+    most_frames: int = 128  # that the plain views look at
+
+
+SETTINGS = ViewSettings()
+
+
+def mel_power(sound: Sound) -> Floats:
+    return np.square(sound.magnitudes) @ front_end(sound.sample_rate).filters
+
+
+def focus(power: Floats) -> tuple[int, int]:
+    """The frames from a sound's start to its end, without the steady background around it. A steady sound is kept."""
+    count = len(power)
+    quietest = np.argsort(power @ np.ones(_BANDS, np.float32))[: 1 + int(SETTINGS.quiet_share * count)]
+    floor = power[quietest].mean(axis=0) + power.max() * np.float32(1e-9)
+    # Halfway to whitening: a call shows through rumble, but a tick in an empty band does not pass for the sound.
+    weights = 1 / np.sqrt(floor + floor.max() * np.float32(1e-4) + np.float32(1e-30))
+    excess = np.maximum(power - SETTINGS.noise_peaks * floor, 0) @ weights
+    background, peak = floor @ weights, excess.max()
+    if peak <= SETTINGS.standing_out * background:
+        return 0, count
+    least, most = SETTINGS.edge_depths
+    loud = np.flatnonzero(excess >= min(max(background, least * peak), most * peak))
+    return max(0, int(loud[0]) - 1), min(count, int(loud[-1]) + 2)
+
+
+def _slicing(weights: Floats) -> Floats:
+    """(slices, frames) means over even shares of the weight, so that pauses and padding take up no slice."""
+    reached = weights.cumsum() * (SLICES / weights.sum())
+    before = reached - weights * (SLICES / weights.sum())
+    edges = np.arange(SLICES, dtype=np.float32)[:, None]
+    return (np.minimum(reached, edges + 1) - np.maximum(before, edges)).clip(min=0)
+
+
+def _decibels(power: Floats, depth: float) -> Floats:
+    return 10 * np.log10(power + (power.max() * np.float32(10 ** (-depth / 10)) + np.float32(1e-30)))
+
+
+def change_of(power: Floats) -> float:
+    """How much the spectrum differs between the thirds of a sound, in dB, in the bands that hold it."""
+    size = len(power) // 3
+    if not size:
+        return SETTINGS.outline_depth / 3
+    thirds = _decibels(power[: 3 * size].reshape(3, size, -1).mean(axis=1), SETTINGS.outline_depth)
+    weights = thirds.max(axis=0) - thirds.min() + 1e-3
+    return float(np.sqrt(thirds.var(axis=0) @ weights / weights.sum()))
+
+
+def describe(sound: Sound, encoder: Encoder, augmented: bool = False) -> Average:
+    """A row of `Views` for up to 30 s, weighted so that the pieces of a longer sound can be added up."""
+    power = mel_power(sound)
+    start, end = focus(power)
+    sound, power = sound.cut(start, end), power[start : end : 1 + (end - start) // SETTINGS.most_frames]
+    hearing, levels = encoder.hear(sound), _decibels(power, SETTINGS.spectrum_depth)
+    loudness = _decibels(power.sum(axis=1), SETTINGS.spectrum_depth)
+    activity = ((loudness - loudness.max() + SETTINGS.outline_depth) / 15).clip(0.01, 1)
+    outline = _slicing(activity) @ np.maximum(levels, levels.max() - SETTINGS.outline_depth)
+    outline = outline[:, ::2] + outline[:, 1::2]
+    mean = levels.mean(axis=0)
+    parts = [
+        [mean.mean(), np.log((end - start) / FRAME_RATE), np.log(change_of(power) + 0.3)],
+        mean - mean.mean(),
+        levels.std(axis=0),
+        unit((outline - outline.mean()).ravel()),
+    ]
+    if hearing.frames is not None:
+        places = (np.arange(len(hearing.frames)) + 0.5) * len(activity) / len(hearing.frames)
+        parts.append(unit(_slicing(activity[places.astype(int)]) @ hearing.frames).ravel())
+    weight = float(np.log(end - start) + loudness.max() / 10)
+    variants = encoder.variants(sound) if augmented else []
+    vectors = [encoder.finish(heard.summary) for heard in (hearing, *map(encoder.hear, variants))]
+    vector = unit(np.mean(vectors, axis=0)) * np.linalg.norm(vectors[0]) if variants else vectors[0]
+    return Average(np.concatenate([*parts, vector], dtype=np.float32), weight)
+
+
+def row_size(encoder: Encoder) -> int:
+    return _OUTLINE_END + SLICES * encoder.frame_dimensions + encoder.dimensions
+
+
+@dataclass(frozen=True)
+class Views:
+    """A row for each segment. `dimensions` is the size of the encoder's vector, which ends the row."""
+
+    rows: Floats
+    dimensions: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Ints | slice | np.ndarray) -> "Views":
+        return Views(self.rows[chosen], self.dimensions)
+
+    @property
+    def vector(self) -> Floats:
+        """The encoder's."""
+        return self.rows[:, -self.dimensions :]
+
+    @cached_property
+    def direction(self) -> Floats:
+        return unit(self.vector)
+
+    @cached_property
+    def order(self) -> Floats:
+        """The encoder's frames in slices, from start to end; empty where it gives no frames."""
+        return unit(self.rows[:, _OUTLINE_END : -self.dimensions])
+
+    @property
+    def outline(self) -> Floats:
+        """The loud part of the spectrogram, in the same slices."""
+        return self.rows[:, _SPECTRUM_END:_OUTLINE_END]
+
+    @property
+    def spectrum(self) -> Floats:
+        """Each band's mean, less the level, and its deviation, in dB."""
+        return self.rows[:, _TRAITS:_SPECTRUM_END]
+
+    @property
+    def level(self) -> Floats:
+        return self.rows[:, :1]
+
+    @property
+    def traits(self) -> Floats:
+        """The logs of the seconds, and of how much the sound changes from start to end."""
+        return self.rows[:, 1:_TRAITS]
+
+    @property
+    def sounding(self) -> np.ndarray:
+        return np.asarray(self.vector.any(axis=1))
+
+
+def describe_spans(sound: Sound, spans: Sequence[tuple[int, int]], encoder: Encoder, band: Band | None) -> Views:
+    """Each span of frames is cut out and heard alone, as a clip of it would be. A silent one gives zeros."""
+    rows, longest = np.zeros((len(spans), row_size(encoder)), np.float32), PIECE_SECONDS * FRAME_RATE
+    for row, (start, end) in enumerate(spans):
+        edges = np.linspace(start, end, 1 + -(-(end - start) // longest)).astype(int).tolist()
+        pieces = [sound.cut(*span).within(band) for span in pairwise(edges)]
+        if heard := [describe(piece, encoder) for piece in pieces if piece.magnitudes.max() > _SILENT_MAGNITUDE]:
+            rows[row] = sum(heard[1:], heard[0]).values
+    return Views(rows, encoder.dimensions)
+
+
+def distances(first: Views, second: Views) -> Floats:
+    """(views, first, second) squared distances: 1 − cosine for unit vectors, and the mean of dB² for the rest."""
+
+    def between_decibels(left: Floats, right: Floats) -> Floats:
+        lengths = np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1)
+        return (lengths - 2 * left @ right.T) / left.shape[1]
+
+    each = [
+        1 - first.direction @ second.direction.T,
+        1 - first.order @ second.order.T,
+        1 - first.outline @ second.outline.T,
+        between_decibels(first.spectrum, second.spectrum),
+        np.square(first.level - second.level.T),
+    ]
+    return np.stack(each).clip(min=0)
