@@ -26,9 +26,9 @@ from fewsound.encoders.networks.sound_branch import (
 )
 from fewsound.training.precision import has_fast_bfloat16
 
-STEPS, CROPS_A_STEP, CROPS_AT_ONCE = 16_000, 96, 32
+STEPS, CROPS_A_STEP, CROPS_AT_ONCE = 12_000, 96, 32
 LEARNING_RATE, WEIGHT_DECAY, WARM_UP_STEPS = 5e-3, 0.03, 100
-DECAYING_SHARE, HINTED_SHARE = 0.6, 0.2  # of the steps: the last, and the first
+DECAYING_SHARE, HINTED_STEPS = 0.6, 3200  # the last of the steps, and the first
 TEACHER_PEAK = 25.0  # the mel magnitude of a typical clip at full scale, where YAMNet is at its best
 TEMPERATURE = 2.0
 CLASSES, EMBEDDING_CHANNELS = 521, 1024
@@ -124,7 +124,7 @@ def main() -> None:
         for _ in range(CROPS_A_STEP // CROPS_AT_ONCE):
             levels, lesson = _batch(crops, teacher, rng)
             with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16(torch.device("cpu"))):
-                loss, cosine = pupil(levels, lesson, centre, max(0, 1 - progress / HINTED_SHARE))
+                loss, cosine = pupil(levels, lesson, centre, max(0, 1 - step / HINTED_STEPS))
             loss.backward()
             cosines.append(cosine.item())
         for optimiser in optimisers:

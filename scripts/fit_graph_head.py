@@ -45,17 +45,17 @@ def main() -> None:
         kept = without_small_classes(every.subset(np.flatnonzero(~held_out)), 7)
         training.append((Batches(kept, None, SETTINGS), corpus.scale))
         for protocol in (Protocol(queries=1, episodes=40, mislabeled=share) for share in (0, 0.2) if held_out.any()):
-            own = every.subset(np.flatnonzero(held_out))
-            sampler = protocol.sampler(own.clips)
-            validation.append((protocol.draw(sampler), Bank(own.clean(), corpus.scale)))
+            unseen = every.subset(np.flatnonzero(held_out))
+            sampler = protocol.sampler(unseen.clips)
+            validation.append((protocol.draw(sampler), Bank(unseen.clean(), corpus.scale)))
     learner = Learner(SETTINGS, 1)
 
     def batches(step: int) -> Batch:
-        own, learner.method.scale = training[step % len(training)]
-        return own(step)
+        corpus_batches, learner.method.scale = training[step % len(training)]
+        return corpus_batches(step)
 
     def validate(learner: Learner) -> Metrics:
-        accuracies = np.array([100 * episode_accuracies(*own, learner.method.head()).mean() for own in validation])
+        accuracies = np.array([100 * episode_accuracies(*task, learner.method.head()).mean() for task in validation])
         note(f"held-out accuracy {accuracies[::2].mean():.1f}% clean, {accuracies[1::2].mean():.1f}% mislabelled")
         return {"validation_accuracy": float(accuracies.mean())}
 

@@ -17,8 +17,8 @@ from fewsound.audio.augment import add_noise, rerecord
 from fewsound.common.arrays import Floats
 from fewsound.common.files import atomic_write
 from fewsound.corpus import Clip
+from fewsound.encoders.all_kinds import LIKENESS, LIKENESS_KINDS
 from fewsound.encoders.parts import open_part
-from fewsound.encoders.projected import LIKENESS, LIKENESS_KINDS
 
 MAY_HOLD_SPEECH = ("human", "crowd", "ambience")  # labels of open-sounds
 STRENGTH = 0.003  # the inverse of the penalty on the weights

@@ -1,9 +1,10 @@
 """A clip to a vector."""
 
+from fewsound.encoders.all_kinds import AllKinds
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.catalogue import SHIPPED, EncoderLike, load_encoder, open_encoder
 from fewsound.encoders.embedding import Embeddings, embed
-from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS, AllKinds
+from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS
 
 __all__ = [
     "DEFAULT_ENCODER",

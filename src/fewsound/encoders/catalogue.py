@@ -8,10 +8,11 @@ from fewsound.common.errors import FewsoundError, check_choice, require_extra
 from fewsound.common.files import PathLike, as_path
 from fewsound.common.runtime import current_device
 from fewsound.common.trained import Trained, naming_damage
+from fewsound.encoders.all_kinds import AllKinds
 from fewsound.encoders.base import Encoder
 from fewsound.encoders.foreign import as_stored
 from fewsound.encoders.kept import shipped_base
-from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS, AllKinds, one_kind
+from fewsound.encoders.projected import DEFAULT_ENCODER, KINDS, one_kind
 from fewsound.encoders.trained import AdaptedEncoder, BasedEncoder, NetworkEncoder
 from fewsound.encoders.whisper_weights import REVISIONS
 

@@ -114,10 +114,10 @@ def compute_features(
     if not index.exists() or not data.exists():
         with atomic_write(data) as file:
             writer = _Writer(file, extractor, segment, copies, speeds)
-            results = map_files(lambda own: read_clips(writer.add, own, channel), clips, "Features", None)
+            results = map_files(lambda of_file: read_clips(writer.add, of_file, channel), clips, "Features", None)
         for failure in dict.fromkeys(str(result) for result in results if isinstance(result, FewsoundError)):
             warn(f"{failure}; left out")
-        items = [[owner, *item] for owner, own in enumerate(results) if isinstance(own, list) for item in own]
+        items = [[owner, *item] for owner, done in enumerate(results) if isinstance(done, list) for item in done]
         if not items:
             raise FewsoundError(f"{clips[0].name} and the clips with it hold no sound that can be read")
         with atomic_write(index) as file:
@@ -145,8 +145,8 @@ class _Writer:
 
     def add(self, clip: Clip, blocks: Iterator[Audio]) -> list[_Item]:
         rate, items = self._extractor.sample_rate, []
-        for part, own in segments(clip, blocks, self._segment):
-            audio = join(resample(own, rate))
+        for part, part_blocks in segments(clip, blocks, self._segment):
+            audio = join(resample(part_blocks, rate))
             for speed in (1, *self._speeds):
                 played = load_audio(Audio(audio.samples, round(rate * speed)), rate)
                 if rows := self._append(played):
