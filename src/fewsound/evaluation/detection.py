@@ -200,7 +200,7 @@ def _summary(
     return DetectionEvaluation(
         **total.figures(),
         **asdict(total),
-        harmonic_f_measure=harmonic_mean(subsets.values()) if subsets else 0.0,
+        harmonic_f_measure=float(harmonic_mean(list(subsets.values()) or [0])),
         false_alarms_per_hour=total.false_alarms * 3600 / max(seconds, 1e-9),
         hours=seconds / 3600,
         shot=shot,
