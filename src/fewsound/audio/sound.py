@@ -7,7 +7,7 @@ import numpy as np
 
 from fewsound.audio.mel import MelFrontEnd
 from fewsound.audio.samples import SAMPLE_RATE
-from fewsound.common.arrays import Floats
+from fewsound.common.arrays import Floats, namespace
 
 FRAME_RATE = 100
 Band = tuple[float, float]  # Hz
@@ -34,8 +34,9 @@ def front_end(sample_rate: int) -> MelFrontEnd:
 
 def band_gains(hz: Floats, band: Band) -> Floats:
     """1 inside the band, falling evenly in decibels outside it."""
-    octaves_outside = np.log2(np.maximum(band[0] / np.maximum(hz, 1e-3), hz / band[1]).clip(min=1))
-    return (_STOP_GAIN ** np.minimum(1, octaves_outside / _SKIRT_OCTAVES)).astype(np.float32)
+    xp = namespace(hz)
+    octaves_outside = xp.log2(xp.clip(xp.maximum(band[0] / xp.maximum(hz, 1e-3), hz / band[1]), min=1))
+    return xp.astype(_STOP_GAIN ** xp.minimum(1, octaves_outside / _SKIRT_OCTAVES), xp.float32)
 
 
 class Sound:
@@ -61,7 +62,7 @@ class Sound:
         """From frame to frame."""
         hop = front_end(self.sample_rate).hop
         return Sound(
-            lambda: self.samples[start * hop : end * hop], lambda: self.magnitudes[start:end], self.sample_rate
+            lambda: self.samples[start * hop : end * hop], lambda: self.magnitudes[start:end, :], self.sample_rate
         )
 
     def within(self, band: Band | None) -> "Sound":

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from fewsound.common.arrays import Floats, Ints, unit
+from fewsound.common.arrays import Floats, Ints, namespace, unit
 
 _RANK = 256
 
@@ -22,10 +22,9 @@ class Projection:
         return unit((features - self.mean) * self.scale)
 
     def __call__(self, features: Floats) -> Floats:
-        standard = np.subtract(features, self.mean, dtype=np.float32)
-        standard *= self.scale
-        standard -= (standard @ self.directions.T * self.removed) @ self.directions
-        return unit(standard)
+        xp = namespace(features)
+        standard = (xp.astype(features, xp.float32, copy=False) - self.mean) * self.scale
+        return unit(standard - (standard @ self.directions.T * self.removed) @ self.directions)
 
     @classmethod
     def standardising(cls, features: Floats, shrinkage: float, weights: Floats | float = 1.0) -> "Projection":

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewsound.common.arrays import Bools, Floats, Ints, unit
+from fewsound.common.arrays import Bools, Floats, Ints, namespace, unit
 from fewsound.encoders.base import CosineScale
 from fewsound.heads.whitening import whitened_means
 
@@ -42,9 +42,10 @@ class Supports:
 
     def class_means(self, values: Floats) -> Floats:
         """From (..., S) to (..., C)."""
-        if len(self.labels) * len(self.counts) > _MOST_IN_ONE_HOT:
+        xp = namespace(values)
+        if xp is np and len(self.labels) * len(self.counts) > _MOST_IN_ONE_HOT:
             return np.add.reduceat(values, self.starts, axis=-1) / self.counts.astype(np.float32)
-        return (values.reshape(-1, len(self.labels)) @ self._averaging).reshape(*values.shape[:-1], -1)
+        return xp.reshape(xp.reshape(values, (-1, len(self.labels))) @ self._averaging, (*values.shape[:-1], -1))
 
     @cached_property
     def _averaging(self) -> Floats:
@@ -112,7 +113,7 @@ class Supports:
         return supports
 
     def task(self, queries: Floats) -> "Task":
-        return Task(self, (unit(queries) @ self.directions[0].T)[None], lambda: queries[None])
+        return Task(self, (unit(queries) @ self.directions[0].T)[None, ...], lambda: queries[None])
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,9 @@ class Task:
         if self.supports.counts.max() == 1:
             return self.to_means
         corrections, lengths = self.supports.whitening
-        sample = self.supports.sample
-        sampled = self.similarity if len(sample) == len(self.supports.labels) else self.similarity[:, :, sample]
+        xp, sample, sampled = namespace(self.similarity), self.supports.sample, self.similarity
+        if len(sample) < len(self.supports.labels):
+            sampled = xp.take(sampled, xp.asarray(sample), axis=2)
         return (self.to_classes - sampled @ corrections) / lengths[:, None]
 
 

@@ -48,7 +48,8 @@ def class_probabilities(layers: Layers, context: Array, scores: Array, xp: Any =
     """(E, Q, C) from the context (E, features) and each view's scores (E, Q, C, scores)."""
     found = outputs(layers, context, xp)[:, None, None, :]
     logits = xp.sum(scores * _positive(found[..., 1:], xp), axis=-1)
-    odds = xp.exp(logits - xp.amax(logits, axis=-1, keepdims=True))
+    highest = getattr(xp, "amax", xp.max)  # PyTorch's `max` also gives places
+    odds = xp.exp(logits - highest(logits, axis=-1, keepdims=True))
     guessing = 1 / (1 + xp.exp(-found[..., 0]))  # the chance that the examples do not show what is meant
     return (1 - guessing) * odds / xp.sum(odds, axis=-1, keepdims=True) + guessing / scores.shape[2]
 

@@ -1,11 +1,13 @@
 """Queries against references: each view's scores for the classes, and the evidence that a query is of one."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from fewsound.common.arrays import Floats, Ints, sigmoid
+from fewsound.common.arrays import Floats, Ints, namespace, sigmoid
 from fewsound.heads import Head, Task, Verdict
 from fewsound.heads.prototype import PrototypeHead
 from fewsound.scoring import calibrator
@@ -40,9 +42,19 @@ class Answers:
     attention: Floats | None
 
 
+def _at(values: Floats, *places: Ints) -> Floats:
+    """`values[..., *places]`, which the array API lacks."""
+    xp, kept = namespace(places[0]), values.ndim - len(places)
+    found = xp.permute_dims(xp.asarray(values), (*range(kept, values.ndim), *range(kept)))[places]
+    return xp.permute_dims(found, (*range(1, kept + 1), 0))
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """`predict`, `detect` and `evaluate` all end here. The head judges the task as `adapted` to unlabelled audio."""
+    """`predict`, `detect`, `evaluate` and `export` all end here.
+
+    The head judges the task as `adapted` to unlabelled audio.
+    """
 
     references: References
     head: Head
@@ -53,6 +65,10 @@ class Comparison:
     outsiders: Outsiders
 
     @cached_property
+    def _xp(self) -> Any:
+        return namespace(self.traits)
+
+    @cached_property
     def verdict(self) -> Verdict:
         return self.head.judge(self.adapted)
 
@@ -60,15 +76,16 @@ class Comparison:
     def scores(self) -> Floats:
         """(E, Q, C, scores) the head's, then the other views'."""
         verdict = self.verdict if self.head.joins_views else PrototypeHead().judge(self.adapted)
-        nearness = self.nearness
-        views = [*nearness.to_mean[1:], nearness.nearest[0], nearness.nearest[3]]
-        return np.stack([np.log(verdict.probabilities + 1e-12), *(-view for view in views)], axis=-1, dtype=np.float32)
+        xp, nearness = self._xp, self.nearness
+        views = [*nearness.to_mean[1:, ...], nearness.nearest[0, ...], nearness.nearest[3, ...]]
+        scores = xp.stack([xp.log(verdict.probabilities + 1e-12), *(-view for view in views)], axis=-1)
+        return xp.astype(scores, xp.float32, copy=False)
 
     @cached_property
     def calibrated(self) -> Floats:
         """(E, Q, C) the probability of each class, supposing that the query is of one."""
-        layers = calibrator.layers_of("classes")
-        probabilities = calibrator.class_probabilities(layers, self.references.task_context, self.scores)
+        layers, context = calibrator.layers_of("classes"), self._xp.asarray(self.references.task_context)
+        probabilities = calibrator.class_probabilities(layers, context, self.scores, self._xp)
         guessing = np.reshape(self.references.doubt, (-1, 1, 1)).astype(np.float32) * _LOST_TO_WRONG_KIND
         return (1 - guessing) * probabilities + guessing / probabilities.shape[-1]
 
@@ -82,55 +99,58 @@ class Comparison:
 
     def inputs(self, episodes: Ints, queries: Ints, classes: Ints) -> tuple[Floats, Floats]:
         """The calibrator's context and evidence for each of N questions: is that episode's query of that class?"""
-        references, scale, asked = self.references, self.task.supports.scale, (episodes, queries, classes)
+        xp, references, asked = self._xp, self.references, (episodes, queries, classes)
         count = len(references.supports.counts)
         is_asked = classes[:, None] == np.arange(count)
-        usual_typical, usual_nearest, deviation = references.spreads[:, :, episodes, classes]
-        typical, nearest = self.nearness.typical[:, *asked], self.nearness.nearest[:, *asked]
-        cosines = scale.relative(self.task.to_prototypes[episodes, queries])
-        cosine = cosines[is_asked]
-        head_logits = self.scores[episodes, queries, :, 0]
-        rival = np.where(is_asked, -np.inf, head_logits).max(axis=1) if count > 1 else -3
-        seconds = self.traits[episodes, queries, 0]
+        usual_typical, usual_nearest, deviation = _at(references.spreads, episodes, classes)
+        typical, nearer = _at(self.nearness.typical, *asked), usual_nearest - _at(self.nearness.nearest, *asked)
+        deviations_nearer = xp.asinh(nearer / (deviation + _LEAST_DEVIATION))
+        relative = self.task.supports.scale.relative
+        cosine, cosines = relative(self.task.to_prototypes[asked]), relative(self.task.to_prototypes[episodes, queries])
+        head_logits = self.scores[..., 0]
+        rival = xp.max(xp.where(is_asked, -np.inf, head_logits[episodes, queries]), axis=1) if count > 1 else -3
+        lead, seconds = xp.asinh(head_logits[asked] - rival), self.traits[..., 0][episodes, queries]
         evidence = [
             cosine,
-            *-typical[:4],
+            *-typical[:4, :],
             *(usual_typical - typical),
-            *(usual_nearest - nearest)[:4],
-            *np.arcsinh((usual_nearest - nearest) / (deviation + _LEAST_DEVIATION))[[0, 3]],
-            np.arcsinh(head_logits[is_asked] - rival),
-            np.minimum(np.arcsinh(head_logits[is_asked] - rival), 0),
-            cosine - (cosines.sum(axis=1) - cosine) / max(count - 1, 1),
+            *nearer[:4, :],
+            deviations_nearer[0, :],
+            deviations_nearer[3, :],
+            lead,
+            xp.minimum(lead, 0),
+            cosine - (xp.sum(cosines, axis=1) - cosine) / max(count - 1, 1),
             self._lead_over_others(*asked),
-            -np.abs(seconds - references.class_traits[0, episodes, classes]),
+            -xp.abs(seconds - _at(references.class_traits[0], episodes, classes)),
         ]
-        of_query = [seconds, np.full(len(classes), np.log1p(self.outsiders.count))]
-        context = np.column_stack([references.class_context[episodes, classes], *of_query]).astype(np.float32)
-        return context, np.stack(evidence, axis=1, dtype=np.float32)
+        of_query = xp.stack([seconds, xp.full_like(seconds, math.log1p(self.outsiders.count))], axis=1)
+        context = xp.concat([xp.asarray(references.class_context)[episodes, classes], of_query], axis=1)
+        return context, xp.astype(xp.stack(evidence, axis=1), xp.float32, copy=False)
 
-    @cached_property
-    def _nearest_cosines(self) -> Floats:
-        return np.maximum.reduceat(self.task.similarity, self.task.supports.starts, axis=-1)
+    def _nearest_cosine(self, episodes: Ints, queries: Ints, classes: Ints) -> Floats:
+        is_of_class = classes[:, None] == self.task.supports.labels
+        return self._xp.max(self._xp.where(is_of_class, self.task.similarity[episodes, queries], -np.inf), axis=1)
 
     def _lead_over_others(self, episodes: Ints, queries: Ints, classes: Ints) -> Floats:
         """0 unless an `_other` example is nearer than the class's, so that those far from it change nothing."""
+        xp, asked = self._xp, (episodes, queries, classes)
         if self.outsiders.other is None:
-            return np.zeros(len(classes))
-        mine = np.maximum(self._nearest_cosines, self.task.to_means)[episodes, queries, classes]
-        return np.log((1.02 - self.outsiders.other[episodes, queries]) / (1.02 - mine)).clip(-3, 0)
+            return xp.zeros(classes.shape, dtype=xp.float32)
+        mine = xp.maximum(self._nearest_cosine(*asked), self.task.to_means[asked])
+        return xp.clip(xp.log((1.02 - self.outsiders.other[episodes, queries]) / (1.02 - mine)), -3, 0)
 
-    @cached_property
-    def beyond_noise(self) -> Floats:
-        """(E, Q, C) near 1, unless a query is plain hiss or hum."""
-        scale = self.task.supports.scale
-        noise = 1 - (1 - self.outsiders.noise) * _NOISE_DISTANCE_FACTOR - _NOISE_HANDICAP * (1 - scale.between)
-        return sigmoid(scale.sharpness * (self._nearest_cosines - noise[..., None]) + _BENEFIT_OF_DOUBT)
+    def beyond_noise(self, episodes: Ints, queries: Ints, classes: Ints) -> Floats:
+        """For each question, near 1 unless the query is plain hiss or hum."""
+        scale, to_noise = self.task.supports.scale, self.outsiders.noise[episodes, queries]
+        noise = 1 - (1 - to_noise) * _NOISE_DISTANCE_FACTOR - _NOISE_HANDICAP * (1 - scale.between)
+        return sigmoid(scale.sharpness * (self._nearest_cosine(episodes, queries, classes) - noise) + _BENEFIT_OF_DOUBT)
 
     def known(self, classes: Ints) -> Floats:
         """(E, Q) that each query is of an enrolled class, where `classes` are the nearest and three in four are."""
-        episodes, queries = np.indices(classes.shape).reshape(2, -1)
-        odds = calibrator.log_odds(calibrator.layers_of("known"), *self.inputs(episodes, queries, classes.ravel()))
-        return (sigmoid(odds) * self.beyond_noise[episodes, queries, classes.ravel()]).reshape(classes.shape)
+        xp = self._xp
+        asked = [xp.reshape(xp.asarray(numbers), (-1,)) for numbers in (*np.indices(classes.shape), classes)]
+        odds = calibrator.log_odds(calibrator.layers_of("known"), *self.inputs(*asked), xp)
+        return xp.reshape(sigmoid(odds) * self.beyond_noise(*asked), classes.shape)
 
     def answers(self) -> Answers:
         best = self.probabilities.argmax(axis=-1)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewsound.common.arrays import Bools, Floats, Ints, columns_of
+from fewsound.common.arrays import Bools, Floats, Ints, columns_of, namespace
 from fewsound.encoders import KINDS
 from fewsound.heads import Supports
 from fewsound.scoring.views import VIEWS, Views, distances
@@ -84,7 +84,7 @@ class References:
         units = np.ones(len(VIEWS), np.float32)
         units[0] = 1 - self.supports.scale.between
         shape = (-1,) + (1,) * (values.ndim - 1)
-        return np.log(values / units.reshape(shape) + _NEGLIGIBLE.reshape(shape))
+        return namespace(values).log(values / units.reshape(shape) + _NEGLIGIBLE.reshape(shape))
 
     @cached_property
     def _within(self) -> tuple[Floats, Floats]:
@@ -105,13 +105,17 @@ class References:
     def _nearness(self, typical: Floats, nearest: Floats, classes: int) -> Nearness:
         sizes = self._members[1].sum(axis=0, dtype=np.float32)
         radius = ((self._within[0] * self._shares).sum(axis=-1) * (sizes - 1) / (2 * sizes))[:, :, None, :classes]
-        return Nearness(self._log(typical), self._log(np.maximum(typical - radius, typical / 8)), self._log(nearest))
+        to_mean = namespace(typical).maximum(typical - radius, typical / 8)
+        return Nearness(self._log(typical), self._log(to_mean), self._log(nearest))
 
     def nearness(self, to_columns: Floats) -> Nearness:
         """From the queries' distances (V, E, Q, M × C)."""
-        each = np.moveaxis(to_columns.reshape(*to_columns.shape[:3], *self._members[0].shape), 3, 0)
-        typical = sum(values * share for values, share in zip(each, self._shares.T, strict=True))
-        return self._nearness(np.asarray(typical), np.ascontiguousarray(each).min(axis=0), len(self._shares))
+        xp, (count, classes) = namespace(to_columns), self._members[0].shape
+        shape = (*to_columns.shape[:3], classes)
+        # Members go first, since sums along a short inner axis are slow.
+        each = xp.reshape(xp.permute_dims(xp.reshape(to_columns, (-1, count, classes)), (1, 0, 2)), (count, -1))
+        typical = xp.sum(xp.reshape(each, (count, -1, classes)) * self._shares.T[:, None], axis=0)
+        return self._nearness(xp.reshape(typical, shape), xp.reshape(xp.min(each, axis=0), shape), classes)
 
     @cached_property
     def spreads(self) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewsound.common.arrays import Floats, Ints, sigmoid
+from fewsound.common.arrays import Floats, Ints, namespace, sigmoid
 from fewsound.scoring import calibrator
 from fewsound.scoring.class_model import ClassModel
 from fewsound.scoring.describer import Describer
@@ -50,34 +50,46 @@ class Scorer:
     def __init__(self, classes: Sequence[str], models: Sequence[ClassModel], spaces: Sequence[Space]) -> None:
         self.classes, self.models, self.spaces, self.encoder = classes, models, spaces, spaces[0].encoder
         self.describer = Describer(self.encoder, [space.tuning for space in spaces])
+        self._class_order = np.argsort(np.concatenate([space.home for space in spaces]))
+        self._owners = np.repeat(np.arange(len(spaces)), [len(space.home) for space in spaces])[self._class_order]
+        self._columns = np.concatenate([space.home_columns for space in spaces])[self._class_order]
 
     def judge(self, rows: Floats) -> Judgement:
-        """Of clips' rows from the `describer`. Each class's probability comes from its own space."""
-        views = self.describer.views(rows)
+        """Of clips' rows from the `describer`."""
+        return self.judge_views(self.describer.views(rows))
+
+    def judge_views(self, views: Sequence[Views]) -> Judgement:
+        """Of clips as each space hears them. Each class's probability comes from its own space."""
+        xp = namespace(views[0].rows)
         comparisons = [space.compare(part) for space, part in zip(self.spaces, views, strict=True)]
-        sounding = np.any([part.sounding for part in views], axis=0)
-        probabilities, calibrated = np.full((2, len(rows), len(self.classes)), 1e-30)
-        owners, columns = np.zeros((2, len(self.classes)), int)
-        for number, (space, comparison, part) in enumerate(zip(self.spaces, comparisons, views, strict=True)):
-            heard = part.sounding[:, None]
-            probabilities[:, space.home] += comparison.probabilities[0][:, space.home_columns] * heard
-            calibrated[:, space.home] += comparison.calibrated[0][:, space.home_columns] * heard
-            owners[space.home], columns[space.home] = number, space.home_columns
-        best, every = probabilities.argmax(axis=1), np.arange(len(rows))
-        known = np.zeros(len(rows))
-        for number in np.unique(owners[best]).tolist():
-            mine = owners[best] == number
-            known[mine] = comparisons[number].known(np.where(mine, columns[best], 0)[None])[0, mine]
+        heard = [part.sounding for part in views]
+        probabilities = self._of_classes([comparison.probabilities for comparison in comparisons], heard)
+        calibrated = self._of_classes([comparison.calibrated for comparison in comparisons], heard)
+        best = xp.argmax(probabilities, axis=1)
+        owners, columns = (xp.take(xp.asarray(numbers), best) for numbers in (self._owners, self._columns))
+        known = xp.zeros(best.shape)
+        for number, comparison in enumerate(comparisons):
+            mine = owners == number
+            known = xp.where(mine, comparison.known(xp.where(mine, columns, 0)[None, :]), known)
         # What the guests took in every space is of no class.
-        claimed = calibrated.sum(axis=1)
+        claimed = xp.sum(calibrated, axis=1)
         answers = Answers(
-            (probabilities / probabilities.sum(axis=1, keepdims=True))[None],
-            best[None],
-            (known * np.minimum(1, 2 * claimed))[None],
-            (calibrated[every, best] / claimed)[None],
+            (probabilities / xp.sum(probabilities, axis=1, keepdims=True))[None, ...],
+            best[None, :],
+            known * xp.minimum(1, 2 * claimed),
+            (calibrated[xp.arange(best.shape[0]), best] / claimed)[None, :],
             comparisons[0].verdict.attention if len(self.spaces) == 1 else None,
         )
-        return Judgement(answers, owners[best], comparisons, sounding)
+        return Judgement(answers, owners, comparisons, xp.any(xp.stack(heard), axis=0))
+
+    def _of_classes(self, of_spaces: Sequence[Floats], heard: Sequence[np.ndarray]) -> Floats:
+        """(Q, C) from each space's probabilities (1, Q, its classes), in the clips in which it hears anything."""
+        xp = namespace(heard[0])
+        parts = [
+            xp.where(sounding[:, None], xp.take(values[0, ...], xp.asarray(space.home_columns), axis=1), 0)
+            for space, values, sounding in zip(self.spaces, of_spaces, heard, strict=True)
+        ]
+        return xp.astype(xp.take(xp.concat(parts, axis=1), xp.asarray(self._class_order), axis=1), xp.float64) + 1e-30
 
     def questions(self, scene: Scene, space: Space, first: int = 0, last: float = math.inf) -> Iterator[Questions]:
         """For each class of the space, about the segments that are proposed from frame `first` to frame `last`."""
@@ -96,10 +108,11 @@ class Scorer:
         ):
             segments, rows = segments[views.sounding[rows]], rows[views.sounding[rows]]
             if len(rows):
-                of_clips = comparison.inputs(np.zeros_like(rows), rows, np.full_like(rows, column))
+                asked = np.zeros_like(rows), rows, np.full_like(rows, column)
+                of_clips = comparison.inputs(*asked)
                 of_search = self.models[number].inputs(scan, segments, views[rows], backgrounds[rows])
                 context, evidence = (np.hstack(pair) for pair in zip(of_clips, of_search, strict=True))
-                yield Questions(number, segments, context, evidence, comparison.beyond_noise[0, rows, column])
+                yield Questions(number, segments, context, evidence, comparison.beyond_noise(*asked))
 
 
 def _backgrounds(scene: Scene, ends: Ints, space: Space) -> Views:

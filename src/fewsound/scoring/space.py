@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fewsound.audio import synthetic
-from fewsound.common.arrays import Floats, Ints, unit
+from fewsound.common.arrays import Floats, Ints, namespace, unit
 from fewsound.encoders import Encoder
 from fewsound.encoders.cache import VectorCache
 from fewsound.heads import Head, Supports
@@ -85,15 +85,19 @@ class Space:
         return self.examples[self.references.columns[0]]
 
     def compare(self, queries: Views) -> Comparison:
-        task = self.references.supports.task(queries.vector)
-        noise = (queries.direction @ noise_vectors(self.encoder, self.tuning.band).T).max(axis=1)
-        other = (queries.direction @ self.others.T).max(axis=1)[None] if len(self.others) else None
+        xp, task = namespace(queries.rows), self.references.supports.task(queries.vector)
+
+        def to_nearest(vectors: Floats) -> Floats:
+            return xp.max(queries.direction @ vectors.T, axis=1)[None, :]
+
+        noise = to_nearest(noise_vectors(self.encoder, self.tuning.band))
+        other = to_nearest(self.others) if len(self.others) else None
         return Comparison(
             self.references,
             self.head,
             task,
             self.adaptation.task(queries.vector) if self.adaptation else task,
-            self.references.nearness(distances(queries, self._measured)[:, None]),
-            queries.traits[None],
-            Outsiders(noise[None], other, len(self.others)),
+            self.references.nearness(distances(queries, self._measured)[:, None, ...]),
+            queries.traits[None, ...],
+            Outsiders(noise, other, len(self.others)),
         )

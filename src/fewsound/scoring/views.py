@@ -9,7 +9,7 @@ import numpy as np
 
 from fewsound.audio.sound import FRAME_RATE, Band, Sound, front_end
 from fewsound.audio.sounding import PIECE_SECONDS
-from fewsound.common.arrays import Floats, Ints, unit
+from fewsound.common.arrays import Floats, Ints, as_index, length, namespace, unit
 from fewsound.encoders import Encoder
 from fewsound.encoders.pooling import Average
 
@@ -37,72 +37,75 @@ SETTINGS = ViewSettings()
 
 
 def mel_power(sound: Sound) -> Floats:
-    return np.square(sound.magnitudes) @ front_end(sound.sample_rate).filters
+    return namespace(sound.magnitudes).square(sound.magnitudes) @ front_end(sound.sample_rate).filters
 
 
 def focus(power: Floats) -> tuple[int, int]:
     """The frames from a sound's start to its end, without the steady background around it. A steady sound is kept."""
-    count = len(power)
-    quietest = np.argsort(power @ np.ones(_BANDS, np.float32))[: 1 + int(SETTINGS.quiet_share * count)]
-    floor = power[quietest].mean(axis=0) + power.max() * np.float32(1e-9)
+    xp, count = namespace(power), length(power)
+    quietest = xp.argsort(power @ np.ones(_BANDS, np.float32))[: 1 + as_index(SETTINGS.quiet_share * count)]
+    floor = xp.mean(xp.take(power, quietest, axis=0), axis=0) + xp.max(power) * 1e-9
     # Halfway to whitening: a call shows through rumble, but a tick in an empty band does not pass for the sound.
-    weights = 1 / np.sqrt(floor + floor.max() * np.float32(1e-4) + np.float32(1e-30))
-    excess = np.maximum(power - SETTINGS.noise_peaks * floor, 0) @ weights
-    background, peak = floor @ weights, excess.max()
-    if peak <= SETTINGS.standing_out * background:
-        return 0, count
+    weights = 1 / xp.sqrt(floor + xp.max(floor) * 1e-4 + 1e-30)
+    excess = xp.maximum(power - SETTINGS.noise_peaks * floor, 0) @ weights
+    background, peak = floor @ weights, xp.max(excess)
     least, most = SETTINGS.edge_depths
-    loud = np.flatnonzero(excess >= min(max(background, least * peak), most * peak))
-    return max(0, int(loud[0]) - 1), min(count, int(loud[-1]) + 2)
+    edge = xp.minimum(xp.maximum(background, least * peak), most * peak)
+    (loud,) = xp.nonzero(excess >= xp.where(peak > SETTINGS.standing_out * background, edge, 0))
+    return as_index(xp.maximum(0, loud[0] - 1)), as_index(xp.minimum(count, loud[-1] + 2))
 
 
 def _slicing(weights: Floats) -> Floats:
     """(slices, frames) means over even shares of the weight, so that pauses and padding take up no slice."""
-    reached = weights.cumsum() * (SLICES / weights.sum())
-    before = reached - weights * (SLICES / weights.sum())
-    edges = np.arange(SLICES, dtype=np.float32)[:, None]
-    return (np.minimum(reached, edges + 1) - np.maximum(before, edges)).clip(min=0)
+    xp = namespace(weights)
+    shares = weights * (SLICES / xp.sum(weights))
+    reached = xp.cumulative_sum(shares)
+    edges = xp.arange(SLICES, dtype=xp.float32)[:, None]
+    return xp.maximum(xp.minimum(reached, edges + 1) - xp.maximum(reached - shares, edges), 0)
 
 
 def _decibels(power: Floats, depth: float) -> Floats:
-    return 10 * np.log10(power + (power.max() * np.float32(10 ** (-depth / 10)) + np.float32(1e-30)))
+    xp = namespace(power)
+    return 10 * xp.log10(power + (xp.max(power) * 10 ** (-depth / 10) + 1e-30))
 
 
 def change_of(power: Floats) -> float:
     """How much the spectrum differs between the thirds of a sound, in dB, in the bands that hold it."""
-    size = len(power) // 3
-    if not size:
-        return SETTINGS.outline_depth / 3
-    thirds = _decibels(power[: 3 * size].reshape(3, size, -1).mean(axis=1), SETTINGS.outline_depth)
-    weights = thirds.max(axis=0) - thirds.min() + 1e-3
-    return float(np.sqrt(thirds.var(axis=0) @ weights / weights.sum()))
+    xp, size = namespace(power), length(power) // 3
+    thirds = xp.stack([xp.sum(power[third * size : (third + 1) * size, :], axis=0) for third in range(3)])
+    thirds = _decibels(thirds, SETTINGS.outline_depth)
+    weights = xp.max(thirds, axis=0) - xp.min(thirds) + 1e-3
+    change = xp.sqrt(xp.var(thirds, axis=0) @ weights / xp.sum(weights))
+    return xp.where(size > 0, change, SETTINGS.outline_depth / 3)[()]
 
 
 def describe(sound: Sound, encoder: Encoder, augmented: bool = False) -> Average:
     """A row of `Views` for up to 30 s, weighted so that the pieces of a longer sound can be added up."""
     power = mel_power(sound)
-    start, end = focus(power)
-    sound, power = sound.cut(start, end), power[start : end : 1 + (end - start) // SETTINGS.most_frames]
+    xp, (start, end) = namespace(power), focus(power)
+    sound, power = sound.cut(start, end), power[start : end : 1 + (end - start) // SETTINGS.most_frames, :]
     hearing, levels = encoder.hear(sound), _decibels(power, SETTINGS.spectrum_depth)
-    loudness = _decibels(power.sum(axis=1), SETTINGS.spectrum_depth)
-    activity = ((loudness - loudness.max() + SETTINGS.outline_depth) / 15).clip(0.01, 1)
-    outline = _slicing(activity) @ np.maximum(levels, levels.max() - SETTINGS.outline_depth)
-    outline = outline[:, ::2] + outline[:, 1::2]
-    mean = levels.mean(axis=0)
+    loudness = _decibels(xp.sum(power, axis=1), SETTINGS.spectrum_depth)
+    loudest, frames = xp.max(loudness), xp.asarray(end - start, dtype=xp.float32)
+    activity = xp.clip((loudness - loudest + SETTINGS.outline_depth) / 15, 0.01, 1)
+    outline = _slicing(activity) @ xp.maximum(levels, xp.max(levels) - SETTINGS.outline_depth)
+    outline = xp.reshape(outline[:, ::2] + outline[:, 1::2], (-1,))
+    mean = xp.mean(levels, axis=0)
+    level = xp.mean(mean)
     parts = [
-        [mean.mean(), np.log((end - start) / FRAME_RATE), np.log(change_of(power) + 0.3)],
-        mean - mean.mean(),
-        levels.std(axis=0),
-        unit((outline - outline.mean()).ravel()),
+        *(trait[None] for trait in (level, xp.log(frames / FRAME_RATE), xp.log(change_of(power) + 0.3))),
+        mean - level,
+        xp.std(levels, axis=0),
+        unit(outline - xp.mean(outline)),
     ]
     if hearing.frames is not None:
-        places = (np.arange(len(hearing.frames)) + 0.5) * len(activity) / len(hearing.frames)
-        parts.append(unit(_slicing(activity[places.astype(int)]) @ hearing.frames).ravel())
-    weight = float(np.log(end - start) + loudness.max() / 10)
+        rows = length(hearing.frames)
+        places = (2 * xp.arange(rows) + 1) * length(activity) // (2 * rows)
+        parts.append(xp.reshape(unit(_slicing(xp.take(activity, places)) @ hearing.frames), (-1,)))
     variants = encoder.variants(sound) if augmented else []
     vectors = [encoder.finish(heard.summary) for heard in (hearing, *map(encoder.hear, variants))]
     vector = unit(np.mean(vectors, axis=0)) * np.linalg.norm(vectors[0]) if variants else vectors[0]
-    return Average(np.concatenate([*parts, vector], dtype=np.float32), weight)
+    return Average(xp.astype(xp.concat([*parts, vector]), xp.float32, copy=False), xp.log(frames) + loudest / 10)
 
 
 def row_size(encoder: Encoder) -> int:
@@ -157,7 +160,7 @@ class Views:
 
     @property
     def sounding(self) -> np.ndarray:
-        return np.asarray(self.vector.any(axis=1))
+        return namespace(self.rows).any(self.vector, axis=1)
 
 
 def describe_spans(sound: Sound, spans: Sequence[tuple[int, int]], encoder: Encoder, band: Band | None) -> Views:
@@ -173,9 +176,10 @@ def describe_spans(sound: Sound, spans: Sequence[tuple[int, int]], encoder: Enco
 
 def distances(first: Views, second: Views) -> Floats:
     """(views, first, second) squared distances: 1 − cosine for unit vectors, and the mean of dB² for the rest."""
+    xp = namespace(first.rows)
 
     def between_decibels(left: Floats, right: Floats) -> Floats:
-        lengths = np.square(left).sum(axis=1)[:, None] + np.square(right).sum(axis=1)
+        lengths = xp.sum(xp.square(left), axis=1)[:, None] + np.square(right).sum(axis=1)
         return (lengths - 2 * left @ right.T) / left.shape[1]
 
     each = [
@@ -183,6 +187,6 @@ def distances(first: Views, second: Views) -> Floats:
         1 - first.order @ second.order.T,
         1 - first.outline @ second.outline.T,
         between_decibels(first.spectrum, second.spectrum),
-        np.square(first.level - second.level.T),
+        xp.square(first.level - second.level.T),
     ]
-    return np.stack(each).clip(min=0)
+    return xp.maximum(xp.stack(each), 0)
