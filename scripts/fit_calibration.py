@@ -23,11 +23,11 @@ from fewsound.common.files import atomic_write
 from fewsound.common.progress import note, track
 from fewsound.scoring import calibrator
 
-SEARCHES, KNOWN_SHARE = 1200, 0.75
+SEARCHES, KNOWN_SHARE, HIDDEN_SEGMENT_SHARE = 1200, 0.75, 0.15
 HIDDEN, STEPS, BATCH = 24, 2500, 1024
 # Few searches stand behind each context, so the weights that it gives are held near their usual values.
-CONTEXT_NOISE = {"kind": 0.15, "classes": 0.1, "known": 0.15, "event": 0.5}
-WEIGHT_DECAY = {"kind": 0.5, "classes": 0.3, "known": 0.3, "event": 1.5}
+CONTEXT_NOISE = {"kind": 0.15, "classes": 0.1, "known": 0.15, "event": 1.2}
+WEIGHT_DECAY = {"kind": 0.5, "classes": 0.3, "known": 0.3, "event": 2.0}
 Table = dict[str, np.ndarray]
 Layers = dict[str, Tensor]
 
@@ -45,7 +45,9 @@ def standardising(values: np.ndarray, prefix: str = "") -> Layers:
 def fit(name: str, tables: list[Table], first_outputs: Tensor, loss_of: Callable[[Layers, Layers], Tensor]) -> None:
     """Fit one network, and write it. `loss_of` gives the loss of each row of a batch from one of the tables."""
     torch.manual_seed(0)
-    fixed = standardising(np.concatenate([table["context"] for table in tables]))
+    context = np.concatenate([table["context"] for table in tables])
+    fixed, is_a_flag = standardising(context), np.isin(context, (0, 1)).all(axis=0)
+    noise = CONTEXT_NOISE[name] * fixed["deviation"] * torch.from_numpy(~is_a_flag)
     fixed |= standardising(tables[0]["evidence"], "evidence_") if "evidence" in tables[0] else {}
     size = len(fixed["mean"])
     weights = {"first": torch.randn(size, HIDDEN) / size**0.5 / 2, "last": torch.randn(HIDDEN, len(first_outputs)) / 30}
@@ -64,7 +66,7 @@ def fit(name: str, tables: list[Table], first_outputs: Tensor, loss_of: Callable
         for table, cumulative in zip(tables, odds, strict=True):
             rows = np.searchsorted(cumulative, rng.random(1 + int(BATCH * cumulative[-1] / total)) * cumulative[-1])
             batch = {column: torch.from_numpy(values[rows]) for column, values in table.items()}
-            batch["context"] += CONTEXT_NOISE[name] * fixed["deviation"] * torch.randn_like(batch["context"])
+            batch["context"] += noise * torch.randn_like(batch["context"])
             loss = loss + loss_of(layers, batch).sum() / BATCH
         loss.backward()
         optimiser.step()
@@ -138,9 +140,28 @@ def known_questions(played: Round) -> Table:
     return {"context": context, "evidence": evidence, "targets": known, "weights": weights}
 
 
+def _survives(table: Table) -> np.ndarray:
+    """Whether no surer segment overlaps each. A piece of a long sound has an empty span, and always does."""
+    odds = calibrator.log_odds(calibrator.layers_of("event"), table["context"], table["evidence"])
+    starts, ends = table["spans"].T
+    shared = np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts)
+    overlaps = shared > 0.25 * np.minimum((ends - starts)[:, None], ends - starts)
+    return ~(overlaps & (odds > odds[:, None])).any(axis=1)
+
+
+def fit_searches(tables: list[Table]) -> None:
+    """Only the surest of overlapping segments is reported, so the second fit is mostly on those."""
+    fit_log_odds("event", joined(tables))
+    shares = [np.where(_survives(table), 1, HIDDEN_SEGMENT_SHARE) for table in tables]
+    fit_log_odds(
+        "event",
+        joined(table | {"weights": table["weights"] * share} for table, share in zip(tables, shares, strict=True)),
+    )
+
+
 def fit_event(material: Material) -> None:
     seeds = track(range(SEARCHES), "Simulating searches", SEARCHES)
-    fit_log_odds("event", joined(table for seed in seeds for table in simulate_search(material, seed)))
+    fit_searches([table for seed in seeds for table in simulate_search(material, seed)])
 
 
 def main() -> None:

@@ -141,6 +141,15 @@ def varied(takes: list[Floats], looseness: float) -> Family:
     return take
 
 
+def pitch_of(samples: Floats) -> float:
+    power = np.square(Sound.of(samples[: 2 * SAMPLE_RATE]).magnitudes).mean(axis=0)[2:]
+    return (2 + float(np.searchsorted(power.cumsum(), power.sum() / 2))) * 40
+
+
+def transposed(family: Family, octaves: float) -> Family:
+    return lambda rng: at_speed(family(rng), 2**octaves)
+
+
 def far_off(samples: Floats, rng: Rng) -> Floats:
     """With an echo that outlasts it."""
     return room(np.pad(samples, (0, SAMPLE_RATE // 4)), rng)
@@ -233,9 +242,9 @@ class Material:
     def call(self, rng: Rng) -> Family:
         """Of any sort that keeps its shape."""
         sort = rng.random()
-        if sort < 0.5:
+        if sort < 0.45:
             return Species.random(rng)
-        if sort < 0.75:
+        if sort < 0.8:
             return varied(one_of(rng, self.callers), between(rng, 0.005, 0.06))
         return varied([self.snippet(rng)], between(rng, 0.01, 0.15))
 

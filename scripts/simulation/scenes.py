@@ -18,7 +18,20 @@ from fewsound.corpus import OTHER, Clip, read_corpus
 from fewsound.corpus.tables import read_spans
 from fewsound.scoring.scene import Scene
 from fewsound.scoring.views import mel_power
-from simulation.families import Family, Material, Rng, Species, between, faded, far_off, looped, one_of, trimmed
+from simulation.families import (
+    Family,
+    Material,
+    Rng,
+    Species,
+    between,
+    faded,
+    far_off,
+    looped,
+    one_of,
+    pitch_of,
+    transposed,
+    trimmed,
+)
 
 SORTS = {"calls": 0.52, "everyday": 0.14, "steady": 0.1, "finch": 0.07, "words": 0.14, "voices": 0.03}
 _LEAST_OVERLAP = 0.3
@@ -101,7 +114,7 @@ class Recording:
             samples = one_of(self.rng, families)(self.rng)
             for start in self.rng.uniform(0, self.seconds, 3):
                 end = start + len(samples) / SAMPLE_RATE
-                if self.rng.random() < 0.08 or not any(start < last and first < end for first, last, _ in self.events):
+                if self.rng.random() < 0.1 or not any(start < last and first < end for first, last, _ in self.events):
                     self.add(samples, start, None)
                     break
 
@@ -147,12 +160,13 @@ def _search_of(
     seconds = float(np.mean([len(family(rng)) for family in families.values() for _ in range(2)])) / SAMPLE_RATE
     gap = float(np.clip(seconds * between(rng, 0.7, 60), 0.08, 9))
     shots, place = int(rng.choice([1, 2, 3, 5, 5, 5, 5, 5, 5, 8])), Place.random(material, rng)
-    crowding, margin = rng.choice([0.05, 0.2, 0.5, 1]) / max(0.6, seconds), 0.0
+    crowding, margin = rng.choice([0.1, 0.4, 0.8, 1.6]) / max(0.7, seconds), 0.0
     if is_marked := rng.random() < marked_share:
         margin = rng.choice([0, 0, 0.1, 0.25])
         first = Recording(place, rng, min(70, 4 + shots * (gap + 1.3 * seconds * len(families))))
         until = first.fill(families, gap, shots, least=8) + 2
-        first.clutter(strangers, int(crowding * first.seconds))
+        first.events = [event for event in first.events if event[1] < first.seconds]
+        first.clutter(strangers[: 1 + rng.integers(len(strangers) + 1)], int(crowding * first.seconds))
         audio, is_boxed = first.audio(until), rng.random() < 0.3
         examples = [
             Clip(audio, label, start, end, band=_box(families[label](rng), rng) if is_boxed else None)
@@ -165,6 +179,8 @@ def _search_of(
         examples += _clips(others, place, int(rng.integers(1, 12)), rng)
     if rng.random() < (0.5 if is_marked else 0.7):
         place = Place.random(material, rng)
+        octaves = rng.normal(0, 0.08)  # other individuals call there
+        families = {label: transposed(family, octaves) for label, family in families.items()}
     recording = Recording(place, rng, float(np.clip(14 * (gap + seconds), 12, 45)))
     recording.fill(families, gap, 16)
     recording.clutter(strangers, int(crowding * recording.seconds))
@@ -180,10 +196,15 @@ def _calls(material: Material, rng: Rng) -> Search:
     first = material.call(rng)
 
     def another(rng: Rng) -> Family:
-        return first.neighbour(rng) if isinstance(first, Species) and rng.random() < 0.5 else material.call(rng)
+        """Most share its band, as the birds of one wood do."""
+        if isinstance(first, Species) and rng.random() < 0.4:
+            return first.neighbour(rng)
+        other = material.call(rng)
+        octaves = np.log2(pitch_of(first(rng)) / pitch_of(other(rng))) + rng.normal(0, 0.2)
+        return transposed(other, float(np.clip(octaves, -1, 1))) if rng.random() < 0.7 else other
 
     families = {str(number): another(rng) if number else first for number in range(rng.choice([1, 1, 1, 1, 2, 4]))}
-    strangers = [*(another(rng) for _ in range(rng.integers(1, 5))), material.snippet]
+    strangers = [*(another(rng) for _ in range(rng.integers(2, 8))), material.snippet]
     return _search_of(material, rng, families, strangers, marked_share=0.7)
 
 
@@ -326,6 +347,8 @@ def simulate_search(material: Material, seed: int) -> Iterator[dict[str, np.ndar
                 "evidence": asked.evidence,
                 "targets": is_event,
                 "weights": weights,
+                "spans": np.column_stack([asked.segments.starts, asked.segments.ends])
+                * ~asked.segments.partial[:, None],
                 "search": np.full(len(weights), seed),
                 "sort": np.full(len(weights), list(SORTS).index(sort)),
             }

@@ -20,7 +20,7 @@ from fewsound.model.shelf import Shelf
 from fewsound.scoring import Mark
 
 _LEAST_CONTEXT, _ALL_CONTEXT = 2.0, 240.0
-_CONTEXT_LENGTHS = 3  # times a mark's own, so that a long sound does not pass for the noise floor
+_CONTEXT_LENGTHS = 6  # times a mark's own, so that a long sound does not pass for the noise floor
 MOST_EXAMPLES = 50_000
 
 

@@ -42,7 +42,7 @@ class ClassModel:
     def inputs(self, scan: Scan, segments: Segments, views: Views, background: Views) -> tuple[Floats, Floats]:
         """The calibrator's context and evidence that only a search has. `background` is near each segment."""
         pattern, lengths = self.pattern, segments.ends - segments.starts
-        match, best_match = scan.matches_at(segments)
+        match, best_match, shifted_match = scan.matches_at(segments)
         usual, spread = scan.usual_matches(segments)
         prominence, flank = scan.prominences(segments.starts, segments.ends), flank_for(pattern.length) * pattern.stride
         before = scan.prominences(segments.starts - flank, segments.starts)
@@ -56,6 +56,7 @@ class ClassModel:
             np.arcsinh((match - pattern.match) / (self.match_spread + 0.03)),
             np.arcsinh((match - usual) / (spread + 0.02)),
             match - self.hardest_match,
+            np.maximum(match, shifted_match) - self.hardest_match,
             self.by_vector(views.direction).clip(-1, 2),
             self.by_outline(views.outline).clip(-1, 2),
             self.by_order(views.order).clip(-1, 2),

@@ -34,7 +34,7 @@ class LearningSettings:
     template_depth: float = 30.0  # dB; a faint event shows no more than this of a loud example
     lone_match: float = 0.65  # what a new event is taken to score against the only example
     usual_spread: float = 0.15  # of the scores, weighed as two examples
-    most_backgrounds: int = 60
+    most_backgrounds: int = 80
     ridge: float = 0.02  # on the other sounds' covariance
     background_prior: int = 10  # segments; with fewer, little of their mean is taken away
 
@@ -142,6 +142,7 @@ def _pattern(takes: Sequence[_Take], encoder: Encoder, bands: slice) -> Pattern:
         high_band=bands.stop,
         prominence=prominence,
         is_steady=encoder.kind == "voices" or (bool(is_steady) and not frames),
+        is_marked=all(take.mark.end is not None for take in takes),
         match=SETTINGS.lone_match,
         templates=_templates(takes, length, bands),
         frames=np.concatenate(frames) if frames else np.zeros((0, 0), np.float32),
@@ -226,21 +227,25 @@ def _background(
             until = min(until, round(marked.max()))
         if until - (take.end - take.start) < pattern.length:
             continue
-        scan = Scan(take.scene, replace(pattern, match=max(pattern.match, segments.SETTINGS.least_match)), encoder)
-        evenly = np.linspace(0, until - pattern.length, 5).astype(int)
+        scan = Scan(take.scene, pattern, encoder)
+        starts = np.arange(0, until - pattern.length + 1, max(1, pattern.length // 2))
+        starts = starts[:: 1 + len(starts) // (2 * quota)]
         proposed = scan.segments() if take.mark.end is not None else Segments.whole([], [])
-        starts, ends = np.r_[evenly, proposed.starts], np.r_[evenly + pattern.length, proposed.ends]
+        ends, starts = np.r_[starts + pattern.length, proposed.ends], np.r_[starts, proposed.starts]
         found = scan.matches_at(Segments.whole(starts, ends))[0]
-        order = np.r_[np.arange(len(evenly)), len(evenly) + np.argsort(-found[len(evenly) :], kind="stable")]
+        # The best matches and the loudest, in turn, after a few from anywhere.
+        rankings = np.argsort([-found, -scan.prominences(starts, ends)], axis=1, kind="stable").T.ravel()
+        order = np.r_[np.linspace(0, len(starts) - len(proposed) - 1, 3).astype(int), rankings]
         chosen: list[int] = []
         for row in order[ends[order] <= until].tolist():
             span, seen = np.array([starts[row], ends[row]]), taken[take.mark.source]
             is_new = not _overlaps(span + take.offset, np.reshape(seen, (-1, 2)), 0.7)
-            if len(chosen) < quota and is_new and not _overlaps(span, marked, 0.15):
+            if is_new and not _overlaps(span, marked, 0.15):
                 chosen.append(row)
                 seen.append(span + take.offset)
-        spans = [(int(starts[row]), int(ends[row])) for row in chosen]
-        views = describe_spans(take.scene.sound, spans, encoder, tuning.band)
+                if len(chosen) == quota:
+                    break
+        views = describe_spans(take.scene.sound, np.column_stack([starts, ends])[chosen].tolist(), encoder, tuning.band)
         rows.append(views.rows[views.sounding])
         matches.append(found[chosen][views.sounding])
     none = describe_spans(takes[0].scene.sound, [], encoder, None).rows

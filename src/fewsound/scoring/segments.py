@@ -26,6 +26,9 @@ class SegmentSettings:
     match_share: float = 0.4  # of the examples' match, that a peak must reach
     warped_match_share: float = 0.55
     least_match: float = 0.3  # with less between the examples, their spectrograms have no shape in common
+    sure_match: float = 0.55  # with more, that shape says where an event begins and ends
+    shifts: tuple[int, ...] = (-4, -2, 2, 4)  # mel bands, by which another caller may be higher or lower
+    shifted_share: float = 0.8  # of the match at another pitch, that counts
     tiles: tuple[int, int] = (100, 200)  # for a steady sound, and for one whose examples are long
     shortest_lasting: int = 60  # a briefer sound that seems to go on is many events
     most_run: float = 2.0  # times the longest example, and the least share of the shortest
@@ -78,6 +81,7 @@ class Pattern:
     high_band: int
     prominence: float  # dB over the floor
     is_steady: bool
+    is_marked: bool  # so that its events have been shown to begin and end
     match: float  # what an example scores against the others
     templates: Floats  # (examples, steps, bands)
     frames: Floats  # the encoder's, of one example after another, where time is warped
@@ -96,12 +100,17 @@ class Pattern:
         return len(self.frames) > 0
 
     @property
+    def has_shape(self) -> bool:
+        return self.is_warped or self.is_marked or self.match >= SETTINGS.least_match
+
+    @property
     def tile(self) -> int:
         """The length of the pieces in which a sound that goes on is judged; 0 if it never does."""
         short, long = SETTINGS.tiles
         if self.is_steady:
             return long if self.length >= 1.5 * long else short
-        lasts = self.length >= SETTINGS.shortest_lasting and not self.is_warped
+        lasts = self.length >= SETTINGS.shortest_lasting and not (self.is_warped or self.is_marked)
+        lasts &= self.match < SETTINGS.sure_match
         return short * 2 ** min(2, max(0, round(math.log2(self.length / short)))) * lasts
 
     @property
@@ -136,10 +145,11 @@ class Segments:
 
 @dataclass(frozen=True)
 class Matches:
-    """For each place of the examples in the scene: their mean and best score, and the span that they take."""
+    """For each place of the examples in the scene: their mean and best score, that at the best pitch, and the span that they take."""
 
     mean: Floats
     best: Floats
+    shifted: Floats
     starts: Ints
     ends: Ints
 
@@ -152,7 +162,8 @@ class Scan:
     ) -> None:
         self.scene, self.pattern, self._encoder, self._first, self._last = scene, pattern, encoder, first, last
         self._stride = pattern.stride
-        self._ratios = scene.ratios(pattern.window, self._stride)[:, pattern.low_band : pattern.high_band]
+        self._all_ratios = scene.ratios(pattern.window, self._stride)
+        self._ratios = self._all_ratios[:, pattern.low_band : pattern.high_band]
         self.salience = salience_of(self._ratios)
 
     @cached_property
@@ -162,9 +173,15 @@ class Scan:
         flank, steps = flank_for(self.pattern.length), self.pattern.templates.shape[1]
         # A call may be cut off by either end of the recording.
         beyond = max(flank + steps // 3, steps - len(self._ratios))
-        scores = correlations(np.pad(levels_of(self._ratios), ((beyond, beyond), (0, 0))), self.pattern.templates)
+        pattern, reach = self.pattern, max(SETTINGS.shifts)
+        low, high = max(0, pattern.low_band - reach), min(pattern.high_band + reach, self._all_ratios.shape[1])
+        room = reach - (pattern.low_band - low), reach - (high - pattern.high_band)
+        levels = np.pad(levels_of(self._all_ratios[:, low:high]), ((beyond, beyond), room))
+        width, mean = pattern.templates.shape[2], pattern.templates.mean(axis=0, keepdims=True)
+        scores = correlations(levels[:, reach : reach + width], pattern.templates)
+        moved = [correlations(levels[:, reach + shift :][:, :width], mean)[0] for shift in SETTINGS.shifts]
         starts = (np.arange(scores.shape[1]) - beyond + flank) * self._stride
-        return Matches(scores.mean(axis=0), scores.max(axis=0), starts, starts + self.pattern.length)
+        return Matches(scores.mean(axis=0), scores.max(axis=0), np.max(moved, axis=0), starts, starts + pattern.length)
 
     def _warped_matches(self) -> Matches:
         before = -(-self.pattern.reach // 100) * 100  # so that classes of about one length share the frames
@@ -176,13 +193,13 @@ class Scan:
         scores = 0.9 * running_maximum(scores, 1) + 0.1 * scores
         starts = start + np.median(origins, axis=0).astype(int) * FRAME_STRIDE
         ends = start + np.arange(1, len(frames) + 1) * FRAME_STRIDE
-        return Matches(scores.mean(axis=0), scores.max(axis=0), starts, ends)
+        return Matches(scores.mean(axis=0), scores.max(axis=0), scores.mean(axis=0), starts, ends)
 
     def segments(self) -> Segments:
         pattern, none = self.pattern, np.zeros((2, 0), int)
         whole = none
         if self.salience[max(0, self._first - pattern.reach) // self._stride :].max(initial=0) > 2.5:
-            peaks = self._peaks() if pattern.is_warped or pattern.match >= SETTINGS.least_match else none
+            peaks = self._peaks() if pattern.has_shape else none
             whole = peaks if pattern.is_warped else np.hstack([peaks, *map(self._runs, self._gates)])
         whole = whole.clip(0, len(self.scene))
         whole = np.unique(whole[:, whole[1] > whole[0]], axis=1)
@@ -204,7 +221,8 @@ class Scan:
         step = FRAME_STRIDE if pattern.is_warped else self._stride
         radius = flank_for(pattern.length) * self._stride
         share = SETTINGS.warped_match_share if pattern.is_warped else SETTINGS.match_share
-        is_peak = matches.mean >= np.maximum(running_maximum(matches.mean, -(-radius // step)), share * pattern.match)
+        scores = np.maximum(matches.mean, SETTINGS.shifted_share * matches.shifted)
+        is_peak = scores >= np.maximum(running_maximum(scores, -(-radius // step)), share * pattern.match)
         is_peak &= self._are_due(matches.ends + 2 * radius + self._stride)
         return np.stack([matches.starts[is_peak], matches.ends[is_peak]])
 
@@ -239,16 +257,16 @@ class Scan:
         last = np.maximum(-(-ends // self._stride), first + 1).clip(max=len(self.salience))
         return 20 * np.log10((totals[last] - totals[first]) / (last - first))
 
-    def matches_at(self, segments: Segments) -> tuple[Floats, Floats]:
-        """The highest mean and best score of the places that have about a segment's middle."""
-        matches, mean, best = self.matches, [], []
-        middles = matches.starts + matches.ends
-        for start, end in zip(segments.starts.tolist(), segments.ends.tolist(), strict=True):
-            apart = np.abs(middles - (start + end))
-            near = apart <= max(self.pattern.length / 2, abs(end - start - self.pattern.length), apart.min())
-            mean.append(matches.mean[near].max())
-            best.append(matches.best[near].max())
-        return np.array(mean), np.array(best)
+    def matches_at(self, segments: Segments) -> Floats:
+        """(3, segments) the highest mean, best and shifted score of the places that have about a segment's middle."""
+        matches, length = self.matches, self.pattern.length
+        middles = np.maximum.accumulate(matches.starts + matches.ends)  # doubled, as are the others here
+        asked, reach = segments.starts + segments.ends, np.abs(segments.ends - segments.starts - length)
+        reach = np.maximum(reach, max(length / 2, 2 * self._stride))
+        first = np.searchsorted(middles, asked - reach).clip(max=len(middles) - 1)
+        last = np.maximum(np.searchsorted(middles, asked + reach, side="right"), first + 1)
+        scores = np.pad(np.stack([matches.mean, matches.best, matches.shifted]), ((0, 0), (0, 1)))
+        return np.maximum.reduceat(scores, np.column_stack([first, last]).ravel(), axis=1)[:, ::2]
 
     def usual_matches(self, segments: Segments) -> tuple[Floats, Floats]:
         """The median and the spread of the score around each segment: how much this recording resembles the class."""
