@@ -12,6 +12,7 @@ from fewsound.common.arrays import Floats, namespace
 FRAME_RATE = 100
 Band = tuple[float, float]  # Hz
 
+FILTER_BLOCK = 4096  # samples are padded to a multiple of this, since FFTs of prime lengths are slow
 _SKIRT_OCTAVES = 0.25
 _STOP_GAIN = 1e-3  # not 0, since no encoder was trained on empty bands
 
@@ -73,7 +74,7 @@ class Sound:
             return band_gains(np.fft.rfftfreq(size, 1 / self.sample_rate), band)
 
         def filtered() -> Floats:
-            size = -(-len(self.samples) // 4096) * 4096  # FFTs of prime lengths are slow
+            size = -(-len(self.samples) // FILTER_BLOCK) * FILTER_BLOCK
             return np.fft.irfft(np.fft.rfft(self.samples, size) * gains(size), size)[: len(self.samples)]
 
         window = front_end(self.sample_rate).fft_size

@@ -240,8 +240,12 @@ def export(
         model: The model file.
         output: The `.onnx` file to write.
     """
+    from fewsound.audio.sounding import PIECE_SECONDS
+
     check_output(output, overwrite, [model, head])
     opened = fewsound.load(model, head=head)
     check_not_part_of(opened, output)
     opened.export(output, overwrite=overwrite)
-    show(f"Wrote {output}.")
+    rate = opened.scorer.highest_rate
+    seconds = PIECE_SECONDS * opened.encoder.sample_rate / rate
+    show(f"Wrote {output}. It takes `waveform`: mono float32 at {rate} Hz, up to {seconds:.3g} s.")

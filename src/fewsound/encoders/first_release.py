@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from safetensors.numpy import load
 
-from fewsound.common.arrays import Floats, Ints, unit
+from fewsound.common.arrays import Floats, Ints, namespace, unit
 from fewsound.common.trained import digest
 from fewsound.encoders.base import CosineScale, Encoder
 from fewsound.encoders.parts import WEIGHTS
@@ -62,7 +62,9 @@ class VectorMap:
         )
 
     def earlier(self, vectors: Floats) -> Floats:
-        return unit(vectors @ self.from_current.T @ self.components + self.filler_gain * vectors[..., self.filler])
+        xp = namespace(vectors)
+        filling = self.filler_gain * xp.take(vectors, xp.asarray(self.filler), axis=-1)
+        return unit(vectors @ self.from_current.T @ self.components + filling)
 
     @property
     def filler(self) -> Ints:

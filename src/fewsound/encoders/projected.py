@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import load
 
 from fewsound.audio.sound import Sound
-from fewsound.common.arrays import Floats, unit
+from fewsound.common.arrays import Floats, namespace, unit
 from fewsound.encoders.base import FRAME_STRIDE, CosineScale, Encoder, Hearing
 from fewsound.encoders.parts import WEIGHTS, open_graph, part_names
 from fewsound.encoders.pooling import Summary, merge
@@ -25,10 +25,14 @@ _STATE_STRIDES = {"sounds": 8, "words": 4}  # frames of the spectrogram to each 
 _WINDOW_STEP = 8  # windows begin on a row of every part's frames
 
 
+def window_length(frames: int) -> int:
+    """Of the fewest windows, about equally long."""
+    count = -(-frames // WINDOW_FRAMES)
+    return -(-frames // (count * _WINDOW_STEP)) * _WINDOW_STEP
+
+
 def windows_of(magnitudes: Floats) -> list[Floats]:
-    """The fewest, about equally long."""
-    count = -(-len(magnitudes) // WINDOW_FRAMES)
-    length = -(-len(magnitudes) // (count * _WINDOW_STEP)) * _WINDOW_STEP
+    length = window_length(len(magnitudes))
     return [magnitudes[start : start + length] for start in range(0, len(magnitudes), length)]
 
 
@@ -80,7 +84,8 @@ class OneKind(Encoder):
         return word_variants(sound) if self.kind == "words" else []
 
     def features(self, summary: Summary) -> Floats:
-        return np.concatenate([summary[part.name].values for part in self.parts])
+        features = [summary[part.name].values for part in self.parts]
+        return namespace(features[0]).concat(features)
 
     def finish(self, summary: Summary) -> Floats:
         return self.projection(self.features(summary))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewsound.audio.sound import Sound
-from fewsound.common.arrays import Floats, unit
+from fewsound.common.arrays import Floats, namespace, unit
 from fewsound.common.runtime import current_device
 from fewsound.common.trained import ENCODER, Trained
 from fewsound.encoders.base import CosineScale, Encoder, Hearing
@@ -25,8 +25,9 @@ class _TrainedEncoder(Encoder):
         if current_device() != "cpu":
             self.fingerprint += f"/{current_device()}"
 
-    def _scaled(self, vector: Floats) -> Floats:
-        return (unit(vector) if self.normalised else vector).astype(np.float32)
+    def scaled(self, vector: Floats) -> Floats:
+        xp = namespace(vector)
+        return xp.astype(unit(vector) if self.normalised else vector, xp.float32)
 
 
 class NetworkEncoder(_TrainedEncoder):
@@ -45,7 +46,7 @@ class NetworkEncoder(_TrainedEncoder):
         return Hearing({"mean": Average(mean, np.log(weights.sum()))}, None)
 
     def finish(self, summary: Summary) -> Floats:
-        return self._scaled(summary["mean"].values)
+        return self.scaled(summary["mean"].values)
 
 
 class BasedEncoder(_TrainedEncoder):
@@ -74,4 +75,4 @@ class AdaptedEncoder(BasedEncoder):
         self._network = trained.network(ENCODER, current_device())
 
     def finish(self, summary: Summary) -> Floats:
-        return self._scaled(self._network(inputs=self.base.finish(summary)[None])[0][0])
+        return self.scaled(self._network(inputs=self.base.finish(summary)[None])[0][0])

@@ -372,7 +372,8 @@ class Model:
         from fewsound.model.exporting import exported
 
         check_writable(as_path(path), overwrite)
-        data = exported(self)
+        labeller = self.labeller()
+        data = exported(labeller.scorer, labeller.acceptance)
         with atomic_write(as_path(path)) as file:
             file.write(data)
 

@@ -19,7 +19,7 @@ from fewsound.scoring.views import Views, describe, row_size
 # Raise this with any change to the code that moves a view or what is learnt, so that models and caches are rebuilt.
 VERSION = 1
 _BLOCKS_AT_ONCE = 16  # that are held while several tunings hear them
-_SHORTEST_SECONDS = 0.005  # as heard; anything briefer is a stub of a file, and no sound
+SHORTEST_SECONDS = 0.005  # as heard; anything briefer is a stub of a file, and no sound
 
 _Piece = tuple[int, Floats]  # a tuning's number, and samples
 
@@ -40,7 +40,7 @@ class Describer(Embedder[_Piece, dict[int, Average]]):
             for number, tuning in enumerate(self.tunings):
                 heard = tuning.heard(batch, self.encoder.sample_rate)
                 first = list(islice(heard, 2))
-                if sum(block.seconds for block in first) >= _SHORTEST_SECONDS:
+                if sum(block.seconds for block in first) >= SHORTEST_SECONDS:
                     yield from ((number, samples) for samples in sounding_pieces(chain(first, heard)))
 
     def merged(self, pieces: Iterable[_Piece], workers: int) -> dict[int, Average]:

@@ -45,11 +45,15 @@ class Tuning:
     slowdown: float = 1
     band: Band | None = None
 
+    def rate(self, sample_rate: int) -> int:
+        """At which audio is taken, to be heard as if at `sample_rate`."""
+        return round(sample_rate * self.slowdown)
+
     def heard(self, blocks: Iterable[Audio], sample_rate: int) -> Iterator[Audio]:
         """Audio whose rate is too low to reach the band is left out, since it cannot hold the sound."""
         lowest_hz = self.band[0] * self.slowdown if self.band else 0
         reaching = (block for block in blocks if block.sample_rate / 2 > lowest_hz)
-        return (Audio(block.samples, sample_rate) for block in resample(reaching, round(sample_rate * self.slowdown)))
+        return (Audio(block.samples, sample_rate) for block in resample(reaching, self.rate(sample_rate)))
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,11 @@ class Scorer:
         self._owners = np.repeat(np.arange(len(spaces)), [len(space.home) for space in spaces])[self._class_order]
         self._columns = np.concatenate([space.home_columns for space in spaces])[self._class_order]
 
+    @property
+    def highest_rate(self) -> int:
+        """The sample rate that serves every class."""
+        return max(space.tuning.rate(self.encoder.sample_rate) for space in self.spaces)
+
     def judge(self, rows: Floats) -> Judgement:
         """Of clips' rows from the `describer`."""
         return self.judge_views(self.describer.views(rows))
