@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import ndonnx as ndx
 import onnx
+from spox._future import ValuePropBackend, value_prop_backend
 
 from fewsound import __version__
 from fewsound.audio.sound import Sound
@@ -26,6 +27,8 @@ from fewsound.scoring.views import Views, describe, row_size
 _LEAST_SHARED_BYTES = 1024
 
 
+# By default every small constant is worked out in an ONNX Runtime session of its own, which is slower.
+@value_prop_backend(ValuePropBackend.REFERENCE)
 def exported(scorer: Scorer, acceptance: Acceptance) -> bytes:
     if (head := scorer.spaces[0].head.name) != "prototype":
         raise FewsoundError(f"only the prototype head can be exported, not {head}; pass --head prototype")
