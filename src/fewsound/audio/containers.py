@@ -1,5 +1,6 @@
 """Any format that FFmpeg reads, through PyAV, with guards around what it gets wrong."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -33,7 +34,7 @@ _MOST_SECONDS_PER_BYTE = 1 / 500  # 4 kbit/s, below the leanest speech codecs
 
 
 def container_blocks(
-    path: Path, wav: WavLayout | None, damage: Damage, seek: float
+    path: Path, wav: WavLayout | None, damage: Damage, seek: float, most: float
 ) -> Iterator[tuple[np.ndarray, int]]:
     """Yield (channels, samples) arrays, each with its rate. Silence stands for what damage has taken."""
     seconds = 0.0
@@ -51,10 +52,11 @@ def container_blocks(
             frames = gaps_by_bytes(decoded, file, cache(lambda: _stated_pace(path, wav, size)))
         else:
             frames = gaps_by_timestamp(decoded, tick, exact=container.format.name == "flac")
-        for block, rate in _gathered(_from(frames, wanted, tick) if seek else frames, damage, size):
+        frames = _from(frames, wanted, tick) if seek else frames
+        for block, rate in _gathered(_until(frames, most) if most < math.inf else frames, damage, size):
             seconds += block.shape[1] / max(rate, 1)
             yield block, rate
-        damage.cut_short |= wav is None and _ends_early(container, seek + seconds, size)
+        damage.cut_short |= wav is None and seconds < most and _ends_early(container, seek + seconds, size)
 
 
 def channels_of(frame: av.AudioFrame) -> np.ndarray:
@@ -163,10 +165,27 @@ def _stated_pace(path: Path, wav: WavLayout | None, size: int) -> float | None:
 def _from(frames: Frames, wanted: float, tick: float) -> Frames:
     for frame, gap in frames:
         late = 0.0 if frame.pts is None else frame.pts * tick - wanted
-        if late + frame.samples / max(frame.sample_rate, 1) / 2 >= 0:
-            yield frame, min(gap, max(late, 0.0))
+        early = round(-late * frame.sample_rate)
+        if early < frame.samples:
+            yield _without_first(frame, early) if early > 0 else frame, min(gap, max(late, 0.0))
             break
     yield from frames
+
+
+def _without_first(frame: av.AudioFrame, samples: int) -> av.AudioFrame:
+    fifo, frame.pts = av.AudioFifo(), None
+    fifo.write(frame)
+    fifo.read(samples)
+    rest = fifo.read()
+    assert rest is not None
+    return rest
+
+
+def _until(frames: Frames, seconds: float) -> Frames:
+    for frame, gap in frames:
+        yield frame, gap
+        if (seconds := seconds - gap - frame.samples / max(frame.sample_rate, 1)) < 0:
+            return
 
 
 def _gathered(frames: Frames, damage: Damage, size: int) -> Iterator[tuple[np.ndarray, int]]:

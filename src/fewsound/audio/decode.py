@@ -1,5 +1,6 @@
 """One file to blocks of mono samples at its own rate."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -27,22 +28,24 @@ def form_of(path: Path) -> Form:
     raise FewsoundError(f"{path}: it holds no samples that can be decoded")
 
 
-def _stored_blocks(path: Path, inspection: Inspection, damage: Damage, seek: float) -> Iterator[tuple[np.ndarray, int]]:
+def _stored_blocks(
+    path: Path, inspection: Inspection, damage: Damage, seek: float, most: float = math.inf
+) -> Iterator[tuple[np.ndarray, int]]:
     if inspection.wav and inspection.pcm:
-        return pcm_blocks(path, inspection.wav, inspection.pcm, seek)
+        return pcm_blocks(path, inspection.wav, inspection.pcm, seek, most)
     from fewsound.audio.containers import container_blocks
 
-    return container_blocks(path, inspection.wav, damage, seek)
+    return container_blocks(path, inspection.wav, damage, seek, most)
 
 
-def decode_file(path: Path, channel: int | None = None, seek: float = 0.0) -> Iterator[Audio]:
-    """Yield a file's sound in blocks, from about `seek` seconds on. The rate may change between blocks."""
+def decode_file(path: Path, channel: int | None = None, seek: float = 0.0, most: float = math.inf) -> Iterator[Audio]:
+    """Yield a file's sound in blocks, from `seek` seconds on, for a little over `most` seconds. The rate may change."""
     inspection = inspect_file(path)
     wav, downmix, seconds = inspection.wav, Downmix(), 0.0
     damage = Damage(inspection.cut_short, unread_bytes=wav.unread_bytes if wav else 0)
     if wav and (expansion := time_expansion(wav)) > 1:
         warn(f"{path}: is time-expanded, and is heard {expansion} times slower than life; it matches only its like")
-    for stored, rate in _stored_blocks(path, inspection, damage, seek):
+    for stored, rate in _stored_blocks(path, inspection, damage, seek, most):
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise FewsoundError(f"{path}: its rate, {rate} Hz, is not from {LOWEST_RATE} to {HIGHEST_RATE:,} Hz")
         if channel is not None and channel > len(stored):

@@ -84,15 +84,16 @@ def _spare_high_bits(file: BinaryIO, layout: WavLayout, dtype: str, bits: int) -
     return 0
 
 
-def pcm_blocks(path: Path, layout: WavLayout, pcm: Pcm, seek: float) -> Iterator[tuple[np.ndarray, int]]:
+def pcm_blocks(path: Path, layout: WavLayout, pcm: Pcm, seek: float, most: float) -> Iterator[tuple[np.ndarray, int]]:
     """Yield (channels, samples) arrays, each with its rate."""
     width = pcm.frame_bytes
     start = layout.start + width * round(seek * pcm.sample_rate)
+    end = int(min(layout.end, start + width * (most * pcm.sample_rate + 2)))
     step = width * min(BLOCK_SAMPLES, _MOST_BLOCK_BYTES // width)
     with naming_os_errors(path), path.open("rb") as file:
         file.seek(start)
-        for position in range(start, layout.end, step):
-            data = file.read(min(step, layout.end - position))
+        for position in range(start, end, step):
+            data = file.read(min(step, end - position))
             if count := len(data) // width:
                 samples = np.frombuffer(data, pcm.dtype, count * pcm.channels).reshape(count, -1).T
                 yield samples << pcm.spare_high_bits if pcm.spare_high_bits else samples, pcm.sample_rate

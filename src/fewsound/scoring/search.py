@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import tee
 
@@ -106,15 +106,32 @@ class Search:
 
     def _progress(self, item: tuple[float, Step]) -> _Progress:
         slowdown, step = item
-        scene, candidates = step.scene(), {}
-        first, last = step.first - scene.origin, step.last - scene.origin
+        scene = step.scene()
+        candidates = self.candidates(scene, slowdown, step.first - scene.origin, step.last - scene.origin)
+        return _Progress(slowdown, step.last / (FRAME_RATE * slowdown), candidates)
+
+    def candidates(self, scene: Scene, slowdown: float, first: int, last: float) -> dict[int, list[Candidate]]:
+        """By class, the accepted segments that are proposed from frame `first` to frame `last` of the scene."""
+        candidates = {}
         for space in (space for space in self._scorer.spaces if space.tuning.slowdown == slowdown):
             for asked in self._scorer.questions(scene, space, first, last):
                 candidates[asked.number] = self._accepted(scene, asked.number, asked.segments, asked.probabilities())
         if self._watch and self._watch.slowdown == slowdown:
             number = len(self._scorer.classes)
             candidates[number] = self._accepted(scene, number, *self._watch(scene, first, last))
-        return _Progress(slowdown, step.last / (FRAME_RATE * slowdown), candidates)
+        return candidates
+
+    def events(self, candidates: Mapping[int, Iterable[Candidate]]) -> list[Found]:
+        """From all of a recording's candidates by class, which another search accepted at lower thresholds."""
+        found = []
+        for number, offered in candidates.items():
+            tracker, done = self._tracker(number), []
+            for candidate in sorted(offered):
+                if self._acceptance(np.float32(candidate.confidence), number):
+                    done += tracker.settle(candidate.start)
+                    tracker.offer([candidate])
+            found += [self._found(number, event) for event in [*done, *tracker.settle(math.inf)]]
+        return sorted(found)
 
     def _accepted(self, scene: Scene, number: int, segments: Segments, probabilities: Floats) -> list[Candidate]:
         pattern, frames = self._patterns[number], FRAME_RATE * self._slowdowns[number]
