@@ -2,16 +2,17 @@ import shutil
 
 import numpy as np
 import pytest
+from finding import laid_out, sweep
 from helpers import write_wav
 
 import fewsound
 from fewsound import FewsoundError, FewsoundWarning
 from fewsound.audio.synthetic import take
 from fewsound.corpus import EpisodeSampler, read_corpus
-from fewsound.encoders.base import Encoder
 from fewsound.evaluation.metrics import mean_interval, share_interval
+from fewsound.scoring import Describer
 
-QUICK = {"encoder": "builtin", "way": 3, "shot": 1, "episodes": 40}
+QUICK = {"encoder": "builtin", "kind": "sounds", "way": 3, "shot": 1, "episodes": 40}
 
 
 @pytest.fixture
@@ -25,28 +26,39 @@ def muddled(demo, tmp_path, monkeypatch):
 
 @pytest.fixture
 def embedded(monkeypatch):
-    calls, original = [], Encoder.embed_stream
+    calls, original = [], Describer.embed_stream
 
     def counted(encoder, blocks, *others):
         calls.extend([] if isinstance(blocks, list) else [1])  # not the stock noises
         return original(encoder, blocks, *others)
 
-    monkeypatch.setattr(Encoder, "embed_stream", counted)
+    monkeypatch.setattr(Describer, "embed_stream", counted)
     return calls
 
 
 @pytest.mark.parametrize(("kind", "head"), [("auto", "prototype"), ("voices", "neighbours")])
 def test_episodes_get_the_answers_of_enroll_and_predict(muddled, kind, head):
-    result = fewsound.evaluate(muddled, encoder="builtin", kind=kind, head=head, way=3, shot=3, episodes=6, seed=4)
+    result = fewsound.evaluate(muddled, encoder="builtin", kind=kind, head=head, way=3, shot=3, episodes=10, seed=4)
     clips = read_corpus(muddled)
-    episodes, shares = EpisodeSampler(clips, 3, 3).sample(6, np.random.default_rng(4)), []
-    for supports, queries in zip(episodes.supports, episodes.queries, strict=True):
+    episodes, shares = EpisodeSampler(clips, 3, 3).sample(10, np.random.default_rng(4)), {}
+    for number, (supports, queries) in enumerate(zip(episodes.supports, episodes.queries, strict=True)):
         examples = {clips[own[0]].label: [clips[index].source for index in own] for own in supports}
         asked = [clips[index] for index in queries[queries >= 0]]
-        predictions = fewsound.enroll(examples, "builtin", kind, head).predict([clip.source for clip in asked])
-        shares.append(np.mean([p.best == clip.label for p, clip in zip(predictions, asked, strict=True)]))
-    assert 34 < result.accuracy < 100
-    assert result.accuracy == pytest.approx(100 * np.mean(shares))
+        model = fewsound.enroll(examples, "builtin", kind, head)
+        if not any(scale.band for scale in model.scales.values()):  # episodes hear the whole band
+            predictions = model.predict([clip.source for clip in asked])
+            shares[number] = np.mean([p.best == clip.label for p, clip in zip(predictions, asked, strict=True)])
+    assert 34 < result.accuracy < 100 and len(shares) >= 2
+    assert result.trials.closed.episode_accuracies()[list(shares)] == pytest.approx(list(shares.values()))
+
+
+def test_episodes_of_ultrasound_are_heard_slowly(rng):
+    def call(hz):
+        return laid_out([("", sweep(0.006, hz, 0.8 * hz, 256_000, rng))], 0.02, 256_000, rng)[0]
+
+    bats = {str(hz): [call(hz) for _ in range(5)] for hz in (30_000, 45_000, 70_000)}
+    assert fewsound.evaluate(bats, shot=2, episodes=20).accuracy == 100
+    assert fewsound.evaluate(bats, shot=2, episodes=20, slowdown=1).accuracy < 80
 
 
 def test_the_seed_decides_and_the_cache_follows_content(muddled, embedded, rng):
@@ -58,8 +70,8 @@ def test_the_seed_decides_and_the_cache_follows_content(muddled, embedded, rng):
     write_wav(moved / "c0/0.wav", take("steam", rng))
     fewsound.evaluate(moved, **QUICK)
     assert len(embedded) == 29
-    fewsound.evaluate(moved, **QUICK, kind="words")
-    assert len(embedded) == 57
+    fewsound.evaluate(moved, **QUICK | {"kind": "words"})
+    assert len(embedded) == 29 + 2 * 28  # as queries, and with their variants as examples
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_time(muddled, monkeypatch):
@@ -82,6 +94,15 @@ def test_segments_are_whole_and_the_same_from_the_cache(muddled):
     expected = sum(int(fewsound.load_audio(path).seconds / 0.5) for path in muddled.glob("*/*"))
     first, again = (fewsound.evaluate(muddled, **QUICK, segment=0.5) for _ in range(2))
     assert first.clips == expected and first.trials.clips == again.trials.clips
+
+
+def test_the_table_of_a_saved_model(model, demo, cli, tmp_path):
+    model.save(tmp_path / "m.fewsound")
+    for name, label in (("bell-1", "bell"), ("bird-1", "bird"), ("knock-1", "bird")):
+        write_wav(tmp_path / f"labelled/{label}/{name}.wav", fewsound.load_audio(demo / f"recordings/{name}.wav"))
+    status, out, _ = cli("evaluate", tmp_path / "labelled", "--model", tmp_path / "m.fewsound")
+    assert status == 0 and "Accuracy 66.67%" in out and "3 clips of 2 classes" in out and "None" not in out
+    assert ["bird", "50.0%"] in map(str.split, out.splitlines()) and "bird taken for knock" in out
 
 
 def test_a_saved_model_is_scored_on_labelled_files(model, demo, tmp_path):

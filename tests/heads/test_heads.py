@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from fewsound.encoders.base import CosineScale
 from fewsound.heads import Bank, Supports, load_head, task
-from fewsound.heads.calibration import believe
 from fewsound.heads.catalogue import PLAIN_HEADS
 from fewsound.heads.confidence import Measures
 
@@ -111,10 +110,3 @@ def test_confidence_measures_by_hand():
     np.testing.assert_allclose(measures.entropy, [1.5 / np.log2(3), 0], atol=1e-9)
     np.testing.assert_allclose(measures.hybrid, [0.8 * 0.5 + 0.2 * (1 - 1.5 / np.log2(3)), 1])
     np.testing.assert_allclose(measures.attention_entropy, [1, 0.5])
-
-
-@pytest.mark.parametrize("cohesion", [-3, 0, 1, 9])
-def test_a_copy_of_an_example_is_known_whatever_validation_measured(cohesion, rng):
-    vectors = unit_rows(rng, 1, 16) + 0.1 * unit_rows(rng, 5, 16)
-    task = Supports.of(vectors, np.zeros(5, int), CosineScale(15, 0.62, 0.6, cohesion)).task(vectors)
-    assert believe(task, np.zeros((1, 5), int)).known.min() > 0.8

@@ -13,6 +13,7 @@ from fewsound.audio.synthetic import take
 from fewsound.model import editing
 from fewsound.model.recording import Recording
 from fewsound.model.shelf import Shelf, Shelved
+from fewsound.scoring.class_model import flattened
 
 
 @pytest.fixture
@@ -31,6 +32,10 @@ def rewrite_manifest(path, change):
             zipped.writestr(name, data)
 
 
+def arrays_of(model):
+    return [*map(flattened, model.learnt.classes.values()), *map(vars, model.learnt.heard.values())]
+
+
 def test_a_loaded_model_answers_as_the_saved_one(model, saved, demo):
     assert fewsound.load(saved).predict(demo / "recordings") == model.predict(demo / "recordings")
     assert len(fewsound.info(saved).classes["bell"].examples) == 5
@@ -44,7 +49,7 @@ def test_another_encoder_version_rebuilds_without_the_original_files(demo, tmp_p
     rewrite_manifest(path, lambda manifest: manifest["encoder"].update(fingerprint="older"))
     before = path.read_bytes()
     with pytest.warns(FewsoundWarning, match="rebuilt in memory"):
-        np.testing.assert_allclose(fewsound.load(path).vectors, model.vectors, atol=1e-5)
+        assert fewsound.load(path).predict(demo / "recordings") == model.predict(demo / "recordings")
     assert fewsound.load(path, kind="words", head="neighbours").kind == "words"
     assert path.read_bytes() == before
 
@@ -66,7 +71,7 @@ def test_damage_anywhere_is_an_error_or_harmless(model, saved, rng):
     for place in [*rng.integers(0, len(whole), 30), *(len(whole) - rng.integers(1, 2000, 60)), *range(40)]:
         saved.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
         try:
-            np.testing.assert_array_equal(fewsound.load(saved).vectors, model.vectors)
+            np.testing.assert_equal(arrays_of(fewsound.load(saved)), arrays_of(model))
         except FewsoundError as error:
             assert "m.fewsound" in str(error)
 

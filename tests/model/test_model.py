@@ -6,6 +6,7 @@ from helpers import float_wav, sound_of, write_wav
 
 import fewsound
 from fewsound import Audio, FewsoundError, FewsoundWarning
+from fewsound.audio.samples import join
 from fewsound.audio.synthetic import SOUNDS, take
 from fewsound.corpus import read_corpus
 
@@ -104,7 +105,9 @@ def test_spans_equal_the_clips_they_mark(tmp_path, rng):
     ]
     (tmp_path / "events.csv").write_text("path,label,start,end\n" + "".join(reversed(rows)))
     model = fewsound.enroll(tmp_path, encoder="builtin", kind="sounds", channel=2)
-    assert ((model.vectors[::-1] * model.encoder.embed(takes)).sum(axis=1) > 0.999).all()
+    for example, audio in zip(model.examples[::-1], takes, strict=True):
+        np.testing.assert_allclose(join(example.blocks()).samples, audio.samples, atol=1e-4)
+    assert [p.label for p in model.predict(takes)] == list(SOUNDS)
     (tmp_path / "events.csv").write_text(f"path,label,start,end\nall.wav,late,{ends[-1] + 1},{ends[-1] + 1.1}")
     with pytest.raises(FewsoundError, match=r"all\.wav.*after the end"):
         fewsound.enroll(tmp_path, encoder="builtin")

@@ -8,7 +8,9 @@ import fewsound
 from fewsound import Audio, FewsoundError
 from fewsound.audio.synthetic import take
 from fewsound.corpus import read_corpus
-from fewsound.heads.unlabelled import adapt
+from fewsound.encoders.base import CosineScale
+from fewsound.heads import Supports
+from fewsound.scoring.unlabelled import adapt
 
 
 def takes(rng, count, *sounds):
@@ -46,6 +48,14 @@ def test_noise_and_hum_are_turned_away_unless_they_are_a_class(encoder_name, kin
     assert [p.status for p in model.predict(noises())] == ["unknown"] * 3
     model.add("hiss", noises()[0])
     assert model.predict(noises()[0])[0].label == "hiss"
+
+
+@pytest.mark.parametrize("scale", [CosineScale(15, 0.62, 0.6), CosineScale(5, 0.9, 0)])
+def test_a_copy_of_an_example_is_known_whatever_validation_measured(scale, rng, monkeypatch):
+    examples = takes(rng, 5, "siren")
+    encoder = fewsound.load_encoder("builtin", "sounds")
+    monkeypatch.setattr(encoder, "scale", scale)
+    assert min(p.known for p in fewsound.enroll(examples, encoder).predict(examples["siren"])) > 0.8
 
 
 def test_thresholds_apply_by_class_and_stay_with_the_model(model, demo, tmp_path):
@@ -92,7 +102,7 @@ def bat(sound, rng):
 
 def test_ultrasound_is_noticed_and_slowed(rng, tmp_path):
     model = fewsound.enroll({sound: [bat(sound, rng) for _ in range(3)] for sound in ("bird", "steam")}, "builtin")
-    assert model.encoder.slowdown >= 6
+    assert min(scale.slowdown for scale in model.scales.values()) >= 4
     model.save(tmp_path / "m.fewsound")
     asked = [bat(sound, rng) for sound in ("bird", "steam", "bird")]
     assert [p.label for p in fewsound.load(tmp_path / "m.fewsound").predict(asked)] == ["bird", "steam", "bird"]
@@ -103,10 +113,8 @@ def test_audible_sounds_at_a_high_rate_are_not_slowed(rng):
         samples = fewsound.load_audio(take(sound, rng), 192_000).samples
         return Audio(samples + rng.normal(0, 0.01, len(samples)), 192_000)
 
-    assert (
-        fewsound.enroll({sound: recorded(sound) for sound in ("bird", "steam", "engine")}, "builtin").encoder.slowdown
-        == 1
-    )
+    model = fewsound.enroll({sound: recorded(sound) for sound in ("bird", "steam", "engine")}, "builtin")
+    assert max(scale.slowdown for scale in model.scales.values()) == 1
 
 
 def test_compare_ranks_best_first(corpus, cli):
@@ -121,8 +129,9 @@ def test_compare_ranks_best_first(corpus, cli):
 
 
 def test_a_pool_of_one_class_does_not_take_the_centre_with_it(rng):
-    model = fewsound.enroll(takes(rng, 1, "bird", "bell", "knock", "siren"), "builtin", "sounds")
-    pool = model.encoder.embed([take("bird", rng) for _ in range(40)])
-    centre = adapt(model.vectors, np.arange(4), pool, model.encoder.scale).centre
-    shares = np.linalg.lstsq(model.vectors.T, centre)[0]
+    encoder = fewsound.load_encoder("builtin", "sounds")
+    vectors = encoder.embed([take(sound, rng) for sound in ("bird", "bell", "knock", "siren")])
+    pool = encoder.embed([take("bird", rng) for _ in range(40)])
+    centre = adapt(Supports.of(vectors, np.arange(4), encoder.scale), pool).centre
+    shares = np.linalg.lstsq(vectors.T, centre)[0]
     assert shares.max() < 0.5 * shares.sum()

@@ -14,7 +14,7 @@ from fewsound.corpus.reading import marks_events
 from fewsound.encoders import Encoder, EncoderLike
 from fewsound.encoders.corpus import EmbeddedCorpus, embed_corpus
 from fewsound.evaluation.detection import DetectionOptions, covered_spans, evaluate_detection
-from fewsound.evaluation.episodic import HeardCorpus, run_episodes
+from fewsound.evaluation.episodic import HeardCorpus, run_episodes, usual_slowdown
 from fewsound.evaluation.labelled import run_model
 from fewsound.evaluation.metrics import mean_interval, share_interval
 from fewsound.evaluation.protocol import Protocol
@@ -89,7 +89,7 @@ def evaluate(
         task: `classify` or `detect`. By default marked recordings mean `detect`, unless `way` is given.
         tolerance: Pair detections with events by onsets this many seconds apart at most, in place of by overlap.
         alone: In detection, enrol each class by itself, as DCASE does, and not all together.
-        slowdown: As in `enroll`. In episodes it is 1 unless given.
+        slowdown: As in `enroll`. Episodes hear all classes at one speed: by default, the one that suits most.
         report: Write an HTML report to this file.
         overwrite: Replace that file if it exists.
         channel: One channel to use, counting from 1, in place of the mix of all.
@@ -105,17 +105,14 @@ def evaluate(
     if report_path:
         check_not_input(report_path, [model and model.encoder.name, *(clip.source for clip in clips)])
     if detecting:
-        episodic = {
-            "way": way,
-            "segment": segment,
-            "unknown": unknown,
-            "mislabeled": mislabeled,
-            "closed_set": closed_set,
-        }
-        if given := [name for name, value in episodic.items() if value]:
-            raise FewsoundError(
-                f"{given[0]} is for classifying clips, and these are marked recordings; pass --task classify"
-            )
+        _refuse(
+            "is for classifying clips, and these are marked recordings; pass --task classify",
+            way=way,
+            segment=segment,
+            unknown=unknown,
+            mislabeled=mislabeled,
+            closed_set=closed_set,
+        )
         options = DetectionOptions(shot, alone, threshold, tolerance, channel, workers)
         enrol = partial(
             enroll, encoder=encoder, kind=kind or "auto", head=head, slowdown=slowdown, channel=channel, workers=workers
@@ -126,6 +123,7 @@ def evaluate(
 
             write_detection_report(report_path, found)
         return found
+    _refuse("is for detection, and these are scored as clips; pass --task detect", alone=alone, tolerance=tolerance)
     sweep: list[Evaluation] = []
     if model is not None:
         described = embed_corpus(clips, model.scorer.describer, segment, channel, workers)
@@ -146,9 +144,8 @@ def evaluate(
         if segment is None:  # refuse before the slow part
             protocol.sampler(clips)
         opened, chosen = open_pair(encoder, kind or "auto", head)
-        bench = Bench(
-            HeardCorpus(clips, opened, segment, channel, workers, Tuning(slowdown or 1)), chosen, split, hybrid_weight
-        )
+        tuning = Tuning(slowdown or usual_slowdown(clips, opened, channel))
+        bench = Bench(HeardCorpus(clips, opened, segment, channel, workers, tuning), chosen, split, hybrid_weight)
         _warn_of_flattery(bench, clips)
         result = bench.of_episodes(protocol, limit)
         sweep = _by_shots(partial(bench.of_episodes, threshold=limit), protocol, result) if report else []
@@ -157,6 +154,11 @@ def evaluate(
 
         write_report(report_path, result, sweep, channel)
     return result
+
+
+def _refuse(reason: str, **settings: object) -> None:
+    if given := [name for name, value in settings.items() if value]:
+        raise FewsoundError(f"{given[0]} {reason}")
 
 
 def _checked_report(report: PathLike, overwrite: bool, inputs: Sequence[object]) -> Path:
@@ -253,4 +255,4 @@ def _by_shots(run: Callable[[Protocol], Evaluation], protocol: Protocol, result:
             sweep.append(run(replace(protocol, shot=shot, episodes=min(protocol.episodes, _REPORT_EPISODES))))
         except FewsoundError:  # more shots than the corpus allows
             continue
-    return sorted(sweep, key=lambda own: own.shot or 0)
+    return sorted(sweep, key=lambda evaluation: evaluation.shot or 0)

@@ -2,29 +2,47 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import median_low
 
 import numpy as np
 
 from fewsound.audio.sound import Sound
 from fewsound.common.arrays import Floats, Ints
-from fewsound.common.errors import silencing_warnings
+from fewsound.common.errors import FewsoundError, silencing_warnings
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import track
-from fewsound.corpus import Clip, Episodes
+from fewsound.corpus import OTHER, Clip, Episodes
 from fewsound.encoders import KINDS, AllKinds, Encoder
 from fewsound.encoders.corpus import EmbeddedCorpus, embed_corpus
 from fewsound.evaluation.trials import Trials
 from fewsound.heads import Bank, Head
 from fewsound.heads.fitting import scale_for
+from fewsound.model.examples import gather_examples
 from fewsound.scoring import Acceptance, Describer, Tuning
 from fewsound.scoring.bank import ViewBank
+from fewsound.scoring.extent import measure_extent
 from fewsound.scoring.kinds import KindJudge
 from fewsound.scoring.space import noise_vectors
 from fewsound.scoring.views import Views
 
 _PAIRS_AT_ONCE = 1 << 17
+_CLASSES_MEASURED, _CLIPS_MEASURED = 5, 3
+
+
+def usual_slowdown(clips: Sequence[Clip], encoder: Encoder, channel: int | None) -> float:
+    """The middle one of the speeds that `enroll` would choose for a few of the classes."""
+    if encoder.kind in ("voices", "words"):
+        return 1
+    labels, slowdowns = sorted({clip.label for clip in clips} - {OTHER}), []
+    for label in labels[:: -(-len(labels) // _CLASSES_MEASURED) or 1]:
+        few = [clip for clip in clips if clip.label == label][:_CLIPS_MEASURED]
+        with suppress(FewsoundError), silencing_warnings():  # reading the corpus tells of bad files
+            marks = [example.mark() for example in gather_examples(few, channel, 1, strict=False).examples]
+            slowdowns.append(measure_extent(marks, encoder.sample_rate).slowdown)
+    return median_low(slowdowns or [1])
 
 
 @dataclass(frozen=True)
@@ -49,12 +67,12 @@ class HeardCorpus:
 
     @cached_property
     def _judge(self) -> KindJudge | None:
-        if not isinstance(self.encoder, AllKinds):
+        if not isinstance(self.encoder, AllKinds) or not 1 / 2 <= self.tuning.slowdown <= 2:  # then it is no speech
             return None
         return KindJudge(self.encoder, Views(self.corpus.vectors, self.encoder.dimensions).vector)
 
     def kinds(self, supports: Ints) -> tuple[Ints, Floats]:
-        """Each episode's place in `KINDS`, or 0 where the kind is fixed; and the doubt about it."""
+        """Each episode's place in `KINDS`, or 0 where the kind is fixed or plain; and the doubt about it."""
         count, way, shot = supports.shape
         if self._judge is None:
             return np.zeros(count, int), np.zeros(count)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
-from fewsound.audio import Audio, Clock, NameTimes, Source, recording_clock, stream_audio
+from fewsound.audio import Audio, Clock, NameTimes, Source, recording_clock, source_name, stream_audio
 from fewsound.audio.sources import source_bytes
-from fewsound.common.errors import FewsoundError
+from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.parallel import ordered_map
 from fewsound.common.progress import note, track
 from fewsound.model.channels import searched_channel
@@ -54,6 +54,14 @@ class Searched:
     error: str | None = None
 
 
+def warning_of_reach(search: Search, blocks: Iterable[Audio], name: str) -> Iterator[Audio]:
+    """Finding nothing must not pass for absence where the audio could not have held the sound."""
+    for number, block in enumerate(blocks):
+        if not number and (labels := search.beyond_reach(block.sample_rate)):
+            warn(f"{name}: its sample rate, {block.sample_rate:,} Hz, is too low to hold {', '.join(labels[:8])}")
+        yield block
+
+
 def search_sources(
     search_stream: Search,
     sources: Sequence[Source],
@@ -70,7 +78,7 @@ def search_sources(
 
         def counted(blocks: Iterable[Audio]) -> Iterator[Audio]:
             nonlocal seconds
-            for block in blocks:
+            for block in warning_of_reach(search_stream, blocks, source_name(source)):
                 seconds += block.seconds
                 note(f"{timedelta(seconds=round(seconds))} searched", lasting=False)
                 yield block

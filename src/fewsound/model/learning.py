@@ -102,7 +102,7 @@ def learn(
 
 def _tunings(classes: Mapping[str, ClassModel], encoder: Encoder) -> dict[str, Tuning]:
     scales = {label: model.scale for label, model in classes.items()}
-    return {label: tuning_of(scale.slowdown, scale.band, encoder.sample_rate) for label, scale in scales.items()}
+    return {label: tuning_of(float(scale.slowdown), scale.band, encoder.sample_rate) for label, scale in scales.items()}
 
 
 def _spread(items: list[T], most: int) -> list[T]:

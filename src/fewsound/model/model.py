@@ -25,7 +25,7 @@ from fewsound.heads import Head
 from fewsound.heads.confidence import HYBRID_WEIGHT, check_hybrid_weight
 from fewsound.model import archive
 from fewsound.model.channels import common_channel
-from fewsound.model.events import Event, Searched, search_sources
+from fewsound.model.events import Event, Searched, search_sources, warning_of_reach
 from fewsound.model.examples import Example, check_room, gather_examples
 from fewsound.model.labelling import Labeller
 from fewsound.model.learning import Learnt, learn, scorer_of
@@ -294,7 +294,8 @@ class Model:
             if on_start:
                 on_start(Event.of(found, None, clock))
 
-        return (Event.of(found, None, clock) for found in search(checked, on_start=announce))
+        events = search(warning_of_reach(search, checked, "the stream"), on_start=announce)
+        return (Event.of(found, None, clock) for found in events)
 
     def bands(self) -> dict[str, tuple[float, float]]:
         """Each class's range of Hz: its own band, or all that the encoder hears at its speed."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewsound.common.arrays import Floats, Ints
+from fewsound.audio import load_audio
+from fewsound.common.arrays import Floats, Ints, unit
 from fewsound.heads import Bank
 from fewsound.model.examples import Example
 from fewsound.scoring import Scorer
@@ -16,6 +17,7 @@ from fewsound.scoring.space import Space, noise_vectors
 _ROWS_AT_ONCE = 512
 _MOST_ONE_BY_ONE, _FOLDS = 200, 10
 _DUPLICATE_DISTANCE = 0.025  # as a share of the usual distance within a class
+_COMPARED_SECONDS, _COPY_CORRELATION = 10.0, 0.7
 _SUSPECT_ODDS = 9.0
 _LEAST_SKILL = 0.4  # of the way from chance to always right, under which the examples do not tell their classes apart
 
@@ -90,14 +92,26 @@ def _held_out_probabilities(space: Space, bank: ViewBank, examples: Sequence[Exa
     return probabilities
 
 
-def _duplicates(bank: Bank, names: Sequence[str], labels: Sequence[str]) -> Iterator[Duplicate]:
+def _duplicates(bank: Bank, examples: Sequence[Example]) -> Iterator[Duplicate]:
     alike = 1 - _DUPLICATE_DISTANCE * (1 - bank.scale.within)
-    for first in range(0, len(names), _ROWS_AT_ONCE):
-        rows = np.arange(first, min(first + _ROWS_AT_ONCE, len(names)))
+    for first in range(0, len(examples), _ROWS_AT_ONCE):
+        rows = np.arange(first, min(first + _ROWS_AT_ONCE, len(examples)))
         earlier = np.tril(bank.similarity(rows[None], np.arange(rows[-1] + 1)[None])[0], first - 1)
-        for row, twin, cosine in zip(rows.tolist(), earlier.argmax(axis=1).tolist(), earlier.max(axis=1), strict=True):
-            if cosine >= alike:
-                yield Duplicate(names[row], labels[row], names[twin], labels[twin])
+        for row, column, cosine in zip(rows, earlier.argmax(axis=1), earlier.max(axis=1), strict=True):
+            example, twin = examples[row], examples[column]
+            if cosine >= alike and _share_a_waveform(example, twin):
+                yield Duplicate(example.name, example.label, twin.name, twin.label)
+
+
+def _share_a_waveform(example: Example, twin: Example) -> bool:
+    """At any level and offset. Two takes of a steady sound have all but the same vector, yet are no copies."""
+    rate = min(example.recording.sample_rate, twin.recording.sample_rate)
+    excerpts = (part.mark().excerpt(0, _COMPARED_SECONDS)[0] for part in (example, twin))
+    # Differences, since hum and rumble are much the same in every take.
+    waves = [unit(np.diff(load_audio(excerpt, rate).samples, prepend=0)) for excerpt in excerpts]
+    size = 1 << sum(map(len, waves)).bit_length()
+    first, second = (np.fft.rfft(wave, size) for wave in waves)
+    return bool(np.abs(np.fft.irfft(first * second.conj())).max() >= _COPY_CORRELATION)
 
 
 def review_examples(scorer: Scorer, examples: Sequence[Example]) -> Review:
@@ -105,19 +119,19 @@ def review_examples(scorer: Scorer, examples: Sequence[Example]) -> Review:
     suspects, certainties, duplicates = [], [], list[Duplicate]()
     for space in scorer.spaces:
         supports, classes = space.references.supports, [scorer.classes[number] for number in space.classes]
-        names, labels = [examples[row].name for row in space.members], [classes[n] for n in supports.labels]
+        members = [examples[row] for row in space.members]
         noises = noise_vectors(scorer.encoder, space.tuning.band)
         bank = ViewBank(space.examples, space.examples, supports.scale, scorer.encoder.kind, noises)
         for row, probabilities in enumerate(_held_out_probabilities(space, bank, examples)):
             if probabilities.any():
                 best, truth = classes[probabilities.argmax()], supports.labels[row]
-                answers.append((labels[row], best))
+                answers.append((members[row].label, best))
                 certainties.append(probabilities[truth])
                 # In a class of two there is no telling which is the odd one.
                 if supports.counts[truth] > 2 and probabilities.max() > _SUSPECT_ODDS * probabilities[truth]:
-                    suspects.append(Suspect(names[row], labels[row], best))
+                    suspects.append(Suspect(members[row].name, members[row].label, best))
         home = {scorer.classes[number] for number in space.home}
-        duplicates += [found for found in _duplicates(bank.vectors, names, labels) if found.label in home]
+        duplicates += [found for found in _duplicates(bank.vectors, members) if found.label in home]
     chance = 1 / len(scorer.classes)
     judged = Counter(label for label, _ in answers)
     right = Counter(label for label, best in answers if label == best)

@@ -1,4 +1,4 @@
-"""Stretches of a recording that are none of the classes. Each tile of it is judged as `predict` judges a clip."""
+"""Stretches of a recording that are none of the classes. Each segment of it is judged as `predict` judges a clip."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import numpy as np
 from fewsound.audio import Audio
 from fewsound.common.arrays import Floats
 from fewsound.scoring import segments
+from fewsound.scoring.class_model import ClassModel
 from fewsound.scoring.scene import Scene
 from fewsound.scoring.scorer import Scorer
 from fewsound.scoring.segments import Scan, Segments
@@ -14,31 +15,59 @@ from fewsound.scoring.segments import Scan, Segments
 ANOMALY = "anomaly"
 # `known` supposes that one clip in four is of no class. Of the tiles of a recording, one in fifty is taken to be.
 _PRIOR_ODDS_RATIO = (1 / 49) / (1 / 3)
+_SHORTEST, _USUAL, _LONGEST, _PAUSE, _MARGIN = 10, 100, 200, 32, 3  # frames, of a sound that is of no class
+_PROMINENCE = 20.0  # dB over the floor, likewise
+_FAINTEST = 3.0  # dB; the floor's own ups and downs reach this
+
+
+def _goes_on_always(model: ClassModel) -> bool:
+    """A steady sound that was never heard to stop, or one that was marked where it does not stand out at all."""
+    pattern = model.pattern
+    was_heard_to_stop = model.backgrounds > 0
+    is_background = pattern.length >= segments.SETTINGS.shortest_lasting and pattern.prominence < _FAINTEST
+    return (pattern.is_steady and not was_heard_to_stop) or is_background
 
 
 class Watch:
-    """A steady class, such as a machine that runs well, should be heard all the time, so even silence departs from it.
+    """A class such as a machine that runs well should be heard all the time, so every tile is judged, even of silence.
 
-    Without one, only what stands out of the background can be an anomaly.
+    Without one, each sound that stands out of the background is judged whole.
     """
 
     def __init__(self, scorer: Scorer) -> None:
-        steady = [model for model in scorer.models if model.pattern.is_steady]
-        model = max(steady or scorer.models, key=lambda model: model.scale.slowdown)
-        self._scorer, self._everywhere, self.slowdown = scorer, bool(steady), model.scale.slowdown
-        self.pattern = replace(model.pattern, is_steady=True, low_band=0, high_band=64)
+        constant = [model for model in scorer.models if _goes_on_always(model)]
+        model = max(constant or scorer.models, key=lambda model: model.scale.slowdown)
+        self._scorer, self.slowdown = scorer, model.scale.slowdown
+        self.pattern = replace(model.pattern, is_steady=bool(constant), low_band=0, high_band=64)
+        if not constant:
+            self.pattern = replace(
+                self.pattern,
+                shortest=_SHORTEST,
+                length=_USUAL,
+                longest=max(_LONGEST, model.pattern.longest),
+                lead=_MARGIN,
+                tail=_MARGIN,
+                pause=max(_PAUSE, model.pattern.pause),
+                prominence=_PROMINENCE,
+                match=0.0,
+                frames=model.pattern.frames[:0],
+            )
 
     def __call__(self, scene: Scene, first: int, last: float) -> tuple[Segments, Floats]:
-        """The tiles that end from frame `first` to frame `last`, and the probability that each is an anomaly."""
+        """The segments that are proposed from frame `first` to frame `last`, and the probability of an anomaly."""
         scan = Scan(scene, self.pattern, self._scorer.encoder, first, last)
-        starts, ends = scan.tiles()
-        tiles = Segments(starts, ends, np.ones(len(starts), bool))
-        if not self._everywhere:
-            tiles = tiles[scan.prominences(starts, ends) > 1.5 * segments.SETTINGS.least_gate]
-        if not len(tiles):
-            return tiles, np.zeros(0)
+        if self.pattern.is_steady:
+            starts, ends = scan.tiles()
+            proposed = Segments(starts, ends, np.ones(len(starts), bool))
+        else:
+            proposed = scan.segments()
+            proposed = proposed[scan.prominences(proposed.starts, proposed.ends) > 1.5 * segments.SETTINGS.least_gate]
+        if not len(proposed):
+            return proposed, np.zeros(0)
         rate = round(scene.sound.sample_rate * self.slowdown)
-        clips = (Audio(scene.sound.cut(*span).samples, rate) for span in zip(tiles.starts, tiles.ends, strict=True))
+        clips = (
+            Audio(scene.sound.cut(*span).samples, rate) for span in zip(proposed.starts, proposed.ends, strict=True)
+        )
         judgement = self._scorer.judge(np.stack([self._scorer.describer.embed_stream([clip]) for clip in clips]))
         known = judgement.answers.known[0] * judgement.sounding
-        return tiles, _PRIOR_ODDS_RATIO * (1 - known) / (_PRIOR_ODDS_RATIO * (1 - known) + known)
+        return proposed, _PRIOR_ODDS_RATIO * (1 - known) / (_PRIOR_ODDS_RATIO * (1 - known) + known)

@@ -2,9 +2,10 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import tee
+from itertools import chain, tee
 
 import numpy as np
 
@@ -61,11 +62,28 @@ class Search:
         self, blocks: Iterable[Audio], workers: int = 1, on_start: Callable[[Found], None] | None = None
     ) -> Iterator[Found]:
         """Events in order of their starts; from a live stream, as each one ends."""
-        slowdowns, workers = sorted(set(self._slowdowns.values())), min(workers, _MOST_WORKERS)
-        copies = tee(blocks, len(slowdowns)) if len(slowdowns) > 1 else [blocks]
+        blocks = iter(blocks)
+        if (first := next(blocks, None)) is None:
+            return
+        beyond = self.beyond_reach(first.sample_rate)
+        numbers = [number for number in self._patterns if self._labels[number] not in beyond]
+        blocks = chain([first], blocks)
+        yield from self._events(blocks, numbers, min(workers, _MOST_WORKERS), on_start)
+        deque(blocks, maxlen=0)  # with no class in reach, the stream is still read, for its length and its errors
+
+    def beyond_reach(self, sample_rate: int) -> list[str]:
+        """The classes whose band lies above all that audio of this rate can hold."""
+        bands = zip(self._scorer.classes, (model.scale.band for model in self._scorer.models), strict=True)
+        return [label for label, band in bands if band and band[0] >= sample_rate / 2]
+
+    def _events(
+        self, blocks: Iterable[Audio], numbers: Sequence[int], workers: int, on_start: Callable[[Found], None] | None
+    ) -> Iterator[Found]:
+        slowdowns = sorted({self._slowdowns[number] for number in numbers})
+        copies = tee(blocks, len(slowdowns)) if len(slowdowns) != 1 else [blocks]
         lanes = [self._steps(slowdown, copy, workers) for slowdown, copy in zip(slowdowns, copies, strict=True)]
         in_order = heapq.merge(*lanes, key=lambda item: item[1].first / item[0])
-        trackers = {number: self._tracker(number) for number in self._patterns}
+        trackers = {number: self._tracker(number) for number in numbers}
         ready, reached = list[Found](), dict.fromkeys(trackers, 0.0)
         announced = dict.fromkeys(trackers, -math.inf)
         for progress in ordered_map(self._progress, in_order, workers, ahead=1):
@@ -137,17 +155,19 @@ class Search:
         pattern, frames = self._patterns[number], FRAME_RATE * self._slowdowns[number]
         accepted = self._acceptance(probabilities, np.full(len(probabilities), number))
         segments, candidates = segments[accepted], []
+        may_be_silence = number == len(self._scorer.classes) and pattern.is_steady
         for start, end, partial, confidence in zip(
             segments.starts.tolist(), segments.ends.tolist(), segments.partial, probabilities[accepted], strict=True
         ):
-            first, last = _sounding_part(scene, pattern, start, end) if partial else (start, end)
+            is_loose = (partial or pattern.is_steady) and not may_be_silence
+            first, last = _sounding_part(scene, pattern, start, end) if is_loose else (start, end)
             seconds = (scene.origin + first) / frames, (scene.origin + last) / frames
             candidates.append(Candidate(*seconds, float(confidence), bool(partial), bool(partial and last == end)))
         return candidates
 
 
 def _sounding_part(scene: Scene, pattern: Pattern, start: int, end: int) -> tuple[int, int]:
-    """A tile without the quiet at either end, where that is longer than the sound's own pauses."""
+    """A segment without the quiet at either end, where that is longer than the sound's own pauses."""
     power = np.zeros_like(scene.power[start:end])
     bands = slice(pattern.low_band, pattern.high_band)
     power[:, bands] = scene.power[start:end, bands]

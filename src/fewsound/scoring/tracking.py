@@ -48,9 +48,9 @@ class Tracker:
         for candidate in sorted(best):
             last = events[-1] if events else None
             if last and (last.joins or candidate.joins) and candidate.start <= last.end + self._gap(last):
-                latest = max(last, candidate, key=lambda part: part.end)
-                confidence = max(last.confidence, candidate.confidence)
-                events[-1] = Candidate(last.start, latest.end, confidence, joins=True, goes_on=latest.goes_on)
+                end, confidence = max(last.end, candidate.end), max(last.confidence, candidate.confidence)
+                goes_on = candidate.goes_on if candidate.joins else last.goes_on  # only a piece can tell
+                events[-1] = Candidate(last.start, end, confidence, joins=True, goes_on=goes_on)
             elif not last or candidate.end > last.end:
                 events.append(replace(candidate, start=max(candidate.start, last.end)) if last else candidate)
         return events
