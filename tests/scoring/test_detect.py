@@ -103,7 +103,7 @@ def test_memory_does_not_grow_with_length(birds, night, monkeypatch):
         tracemalloc.stop()
         return most
 
-    assert peak(3) < 1.2 * peak(1)
+    assert peak(4) < 1.1 * peak(2)
 
 
 def test_a_saved_model_detects_the_same_and_names_give_clock_times(birds, night, tmp_path):

@@ -24,7 +24,8 @@ def _goes_on_always(model: ClassModel) -> bool:
     """A steady sound that was never heard to stop, or one that was marked where it does not stand out at all."""
     pattern = model.pattern
     was_heard_to_stop = model.backgrounds > 0
-    is_background = pattern.length >= segments.SETTINGS.shortest_lasting and pattern.prominence < _FAINTEST
+    is_shapeless = pattern.match < segments.SETTINGS.least_match and pattern.prominence < _FAINTEST
+    is_background = is_shapeless and pattern.length >= segments.SETTINGS.shortest_lasting
     return (pattern.is_steady and not was_heard_to_stop) or is_background
 
 
