@@ -44,11 +44,11 @@ def focus(power: Floats) -> tuple[int, int]:
     """The frames from a sound's start to its end, without the steady background around it. A steady sound is kept."""
     xp, count = namespace(power), length(power)
     quietest = xp.argsort(power @ np.ones(_BANDS, np.float32))[: 1 + as_index(SETTINGS.quiet_share * count)]
-    floor = xp.mean(xp.take(power, quietest, axis=0), axis=0) + xp.max(power) * 1e-9
+    floor = xp.mean(xp.take(power, quietest, axis=0), axis=0) + power.max(axis=None) * 1e-9
     # Halfway to whitening: a call shows through rumble, but a tick in an empty band does not pass for the sound.
-    weights = 1 / xp.sqrt(floor + xp.max(floor) * 1e-4 + 1e-30)
+    weights = 1 / xp.sqrt(floor + floor.max() * 1e-4 + 1e-30)
     excess = xp.maximum(power - SETTINGS.noise_peaks * floor, 0) @ weights
-    background, peak = floor @ weights, xp.max(excess)
+    background, peak = floor @ weights, excess.max()
     least, most = SETTINGS.edge_depths
     edge = xp.minimum(xp.maximum(background, least * peak), most * peak)
     (loud,) = xp.nonzero(excess >= xp.where(peak > SETTINGS.standing_out * background, edge, 0))
@@ -58,24 +58,23 @@ def focus(power: Floats) -> tuple[int, int]:
 def _slicing(weights: Floats) -> Floats:
     """(slices, frames) means over even shares of the weight, so that pauses and padding take up no slice."""
     xp = namespace(weights)
-    shares = weights * (SLICES / xp.sum(weights))
+    shares = weights * (SLICES / weights.sum())
     reached = xp.cumulative_sum(shares)
     edges = xp.arange(SLICES, dtype=xp.float32)[:, None]
     return xp.maximum(xp.minimum(reached, edges + 1) - xp.maximum(reached - shares, edges), 0)
 
 
 def _decibels(power: Floats, depth: float) -> Floats:
-    xp = namespace(power)
-    return 10 * xp.log10(power + (xp.max(power) * 10 ** (-depth / 10) + 1e-30))
+    return 10 * namespace(power).log10(power + (power.max(axis=None) * 10 ** (-depth / 10) + 1e-30))
 
 
 def change_of(power: Floats) -> float:
     """How much the spectrum differs between the thirds of a sound, in dB, in the bands that hold it."""
     xp, size = namespace(power), length(power) // 3
-    thirds = xp.stack([xp.sum(power[third * size : (third + 1) * size, :], axis=0) for third in range(3)])
+    thirds = xp.stack([power[third * size : (third + 1) * size, :].sum(axis=0) for third in range(3)])
     thirds = _decibels(thirds, SETTINGS.outline_depth)
-    weights = xp.max(thirds, axis=0) - xp.min(thirds) + 1e-3
-    change = xp.sqrt(xp.var(thirds, axis=0) @ weights / xp.sum(weights))
+    weights = thirds.max(axis=0) - thirds.min(axis=None) + 1e-3
+    change = xp.sqrt(xp.var(thirds, axis=0) @ weights / weights.sum())
     return xp.where(size > 0, change, SETTINGS.outline_depth / 3)[()]
 
 
@@ -85,10 +84,10 @@ def describe(sound: Sound, encoder: Encoder, augmented: bool = False) -> Average
     xp, (start, end) = namespace(power), focus(power)
     sound, power = sound.cut(start, end), power[start : end : 1 + (end - start) // SETTINGS.most_frames, :]
     hearing, levels = encoder.hear(sound), _decibels(power, SETTINGS.spectrum_depth)
-    loudness = _decibels(xp.sum(power, axis=1), SETTINGS.spectrum_depth)
-    loudest, frames = xp.max(loudness), xp.asarray(end - start, dtype=xp.float32)
-    activity = xp.clip((loudness - loudest + SETTINGS.outline_depth) / 15, 0.01, 1)
-    outline = _slicing(activity) @ xp.maximum(levels, xp.max(levels) - SETTINGS.outline_depth)
+    loudness = _decibels(power.sum(axis=1), SETTINGS.spectrum_depth)
+    loudest, frames = loudness.max(), xp.asarray(end - start, dtype=xp.float32)
+    activity = xp.minimum(xp.maximum((loudness - loudest + SETTINGS.outline_depth) / 15, 0.01), 1)
+    outline = _slicing(activity) @ xp.maximum(levels, levels.max(axis=None) - SETTINGS.outline_depth)
     outline = xp.reshape(outline[:, ::2] + outline[:, 1::2], (-1,))
     mean = xp.mean(levels, axis=0)
     level = xp.mean(mean)
