@@ -2,6 +2,7 @@
 
 Code that asks for an array's `namespace` keeps to the array API standard, since `export` traces it into a graph with
 ndonnx's arrays in place of NumPy's. It must not branch on their values, and must index every axis or write `...`.
+Their `sum`, `max` and `min` methods, which are quicker to call in NumPy, reduce only the first axis unless told.
 """
 
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ from fewsound.common.errors import FewsoundError, check_choice
 # ONNX Runtime's own builds report usage over the network unless told otherwise before they load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-OPSET = 20  # of every graph that fewsound writes
+OPSET = 20  # of the networks that fewsound writes
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _NO_CUDA = (
     "ONNX Runtime cannot use CUDA here. It needs an NVIDIA GPU with its driver, and the GPU build in place of the "

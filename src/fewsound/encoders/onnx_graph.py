@@ -79,7 +79,7 @@ def _shipped(encoder: OneKind, spectrogram: Traced) -> dict[str, Traced]:
     outputs = {"vector": encoder.finish(summary)}
     if encoder.frame_projection:
         matrix, offset = encoder.frame_projection
-        states = ndx.reshape(stacked[-1], (-1, len(matrix)))[: -(-count // FRAME_STRIDE), :]
+        states: Traced = ndx.reshape(stacked[-1], (-1, len(matrix)))[: -(-count // FRAME_STRIDE), :]
         outputs[FRAMES] = unit(states @ matrix + offset)
     return outputs
 
