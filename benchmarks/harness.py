@@ -1,20 +1,27 @@
 """What the benchmarks share: the corpora, timing a whole process, and printing a table."""
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from fewsound.common.arrays import Ints
 from fewsound.corpus import read_corpus, select_split
-from fewsound.encoders.corpus import embed_corpus
 from fewsound.evaluation.api import Bench
+from fewsound.evaluation.episodic import HeardCorpus
 from fewsound.heads import open_pair
+from fewsound.scoring import Tuning
+from fewsound.scoring.space import Space
 
 FEWSOUND = [sys.executable, "-m", "fewsound"]
+ENCODERS = ("default", "builtin")
 
 
 @dataclass(frozen=True)
@@ -33,11 +40,25 @@ CORPORA = {
 
 
 def bench_of(corpora: Path, name: str, encoder: str) -> Bench:
-    """A corpus's test classes, embedded in its own kind."""
+    """A corpus's test classes, heard in its own kind."""
     corpus = CORPORA[name]
     opened, head = open_pair(encoder, corpus.kind, None)
     clips, split = select_split(read_corpus(corpora / corpus.folder), "test")
-    return Bench(opened, head, embed_corpus(clips, opened, corpus.segment), split)
+    return Bench(HeardCorpus(clips, opened, corpus.segment), head, split)
+
+
+def space_of(bench: Bench, examples: Ints, labels: Ints, pool: Ints | None = None) -> Space:
+    """What enrolling those of the bench's clips would compare a sound with, in the whole band."""
+    bank, classes = bench.heard.bank(), np.unique(labels).tolist()
+    unlabelled = None if pool is None else bank.queries.vector[pool]
+    return Space(bench.encoder, bench.head, Tuning(), bank.examples[examples], examples, labels, classes, unlabelled)
+
+
+def parser_of(description: str | None, sections: Collection[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("--sections", nargs="+", choices=list(sections), default=list(sections))
+    return parser
 
 
 @dataclass(frozen=True)

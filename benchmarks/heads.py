@@ -1,32 +1,35 @@
-"""The heads at 5-way 5-shot, clean and with one example in five mislabelled: `python benchmarks/heads.py CORPORA`."""
+"""The heads at 5-way 5-shot, clean and with one example in five mislabelled: `python benchmarks/heads.py CORPORA`.
 
-import sys
-from pathlib import Path
+Each answers as it does in `predict`, so those that join the other views do so here.
+"""
 
-from harness import CORPORA, bench_of, print_table
+from dataclasses import replace
 
-from fewsound.evaluation.episodic import episode_accuracies
+from harness import CORPORA, bench_of, parser_of, print_table
+
+from fewsound.evaluation.api import Bench
 from fewsound.evaluation.protocol import Protocol
-from fewsound.heads import Bank, load_head
+from fewsound.heads import load_head
 
 HEADS = ("prototype", "mean", "neighbours", "trimmed", "gnn")
 
 
-def cells(corpora: Path, corpus: str) -> list[str]:
-    bench = bench_of(corpora, corpus, "whisper-tiny")
-    protocols = [Protocol(queries=1, episodes=1000, mislabeled=share) for share in (0, 0.2)]
-    episodes, bank = (
-        [own.draw(own.sampler(bench.corpus.clips)) for own in protocols],
-        Bank(bench.corpus.vectors, bench.encoder.scale),
-    )
-    return [
-        " / ".join(f"{100 * episode_accuracies(own, bank, load_head(head), 2).mean():.1f}" for own in episodes)
-        for head in HEADS
-    ]
+def cell(bench: Bench, episodes: int) -> str:
+    protocols = [Protocol(queries=1, episodes=episodes, mislabeled=share) for share in (0, 0.2)]
+    return " / ".join(f"{bench.of_episodes(protocol).accuracy:.1f}" for protocol in protocols)
+
+
+def main() -> None:
+    parser = parser_of(__doc__, CORPORA)
+    parser.add_argument("--episodes", type=int, default=1000)
+    arguments = parser.parse_args()
+
+    def row(name: str) -> list[str]:
+        bench = bench_of(arguments.corpora, name, "default")
+        return [name, *(cell(replace(bench, head=load_head(head)), arguments.episodes) for head in HEADS)]
+
+    print_table(["clean / mislabelled", *(f"`{head}`" for head in HEADS)], map(row, arguments.sections))
 
 
 if __name__ == "__main__":
-    print_table(
-        ["clean / mislabelled", *(f"`{head}`" for head in HEADS)],
-        ([name, *cells(Path(sys.argv[1]), name)] for name in CORPORA),
-    )
+    main()

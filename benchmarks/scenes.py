@@ -43,10 +43,11 @@ def background(corpora: Path, seconds: int, rng: np.random.Generator) -> Floats:
     return mixed[: seconds * SAMPLE_RATE]
 
 
-def sounding_part(samples: Floats) -> Floats:
+def sounding_part(samples: Floats, margin: int = 0) -> Floats:
+    """With `margin` hops on either side."""
     powers = hop_powers(samples, HOP)
     loud = np.flatnonzero(powers > powers.max() / 300)
-    return samples[loud[0] * HOP : (loud[-1] + 1) * HOP]
+    return samples[max(0, loud[0] - margin) * HOP : (loud[-1] + 1 + margin) * HOP]
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,12 @@ def write_scene(
     return placed
 
 
-def write_scenes(folder: Path, corpora: Path, clips: Sequence[Clip], decibels: tuple[float, float]) -> Path:
-    """A detection corpus with one scene for each class, each in a folder of its own."""
+def write_scenes(
+    folder: Path, corpora: Path, clips: Sequence[Clip], labels: Sequence[str], decibels: tuple[float, float]
+) -> Path:
+    """A detection corpus with one scene for each of the labels, each in a folder of its own."""
     rng, lines = np.random.default_rng(0), ["path,start,end,label"]
-    for label in sorted({clip.label for clip in clips}):
+    for label in labels:
         placed = write_scene(folder / label / "scene.wav", corpora, clips, label, decibels, rng)
         lines += [f"{label}/scene.wav,{event.start:.3f},{event.end:.3f},{label}" for event in placed]
     (folder / "events.csv").write_text("\n".join(lines) + "\n")

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import FEWSOUND, Run, bench_of, print_table, run
+from harness import ENCODERS, FEWSOUND, Run, bench_of, print_table, run
 from serving import web_rows
 from workload import CLIPS_IN_AN_HOUR, Workload
 
@@ -24,7 +24,6 @@ from fewsound.evaluation.protocol import Protocol
 from fewsound.heads import Bank, load_head
 
 PEERS = Path(__file__).with_name("peers")
-ENCODERS = ("whisper-tiny", "builtin")
 Rows = Iterator[list[str]]
 
 
@@ -79,8 +78,8 @@ class Sections:
         return self._beside("audiosetfit", 1)
 
     def easyfsl(self) -> Rows:
-        bench, path = bench_of(self._corpora, "esc50", "whisper-tiny"), self._work.folder / "vectors.npz"
-        clips, vectors = bench.corpus.clips, bench.corpus.vectors
+        bench, path = bench_of(self._corpora, "esc50", "default"), self._work.folder / "vectors.npz"
+        clips, vectors = bench.corpus.clips, np.ascontiguousarray(bench.heard.bank().queries.vector)
         np.savez(path, vectors=vectors, labels=np.unique([clip.label for clip in clips], return_inverse=True)[1])
 
         def ours(protocol: Protocol, head: str) -> None:
@@ -157,13 +156,13 @@ class Sections:
         yield ["two cores over one, in Python", *(f"{gain:.2f} ×" for gain in gains)]
 
     def commands(self) -> Rows:
-        work, out, model = self._work, self._work.folder / "out", self._models["whisper-tiny"]
+        work, out, model = self._work, self._work.folder / "out", self._models["default"]
         loud = [
             path
             for path in sorted(work.converted(".wav", 16_000, 1, 40).iterdir())
             if fewsound.load_audio(path).samples.any()
         ]
-        yield ["command line, `whisper-tiny`", "time", "peak memory"]
+        yield ["command line, `default`", "time", "peak memory"]
         commands: dict[str, list[object]] = {}
         for count in (2, 100, 1000):
             commands[f"`enroll`, {count:,} classes of two"] = [
@@ -194,14 +193,11 @@ class Sections:
 
     def ray(self) -> Rows:
         hours = self._work.linked("five-hours", 5 * CLIPS_IN_AN_HOUR)
-        yield ["`predict`, `whisper-tiny`", "one file", "five hours"]
+        yield ["`predict`, `default`", "one file", "five hours"]
         for name, options in (("one process", []), ("`--ray local`", ["--ray=local"])):
             yield [
                 name,
-                *(
-                    f"{self._predict('whisper-tiny', own, *options).seconds:.1f} s"
-                    for own in (self._work.queries[0], hours)
-                ),
+                *(f"{self._predict('default', own, *options).seconds:.1f} s" for own in (self._work.queries[0], hours)),
             ]
 
     def web(self) -> Rows:

@@ -1,28 +1,24 @@
 """Unknown sounds, calibration, unlabelled audio and other recorders, on the test classes.
 
-`python benchmarks/trust.py CORPORA [ENCODER ...]`
+`python benchmarks/trust.py CORPORA [--encoders E ...] [--sections S ...]`
 """
 
-import argparse
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
-from harness import CORPORA, bench_of, print_table
+from harness import CORPORA, ENCODERS, bench_of, parser_of, print_table, space_of
 
 from fewsound import Audio, load_audio
 from fewsound.audio.augment import add_noise, microphone, room
 from fewsound.audio.probing import read_span
+from fewsound.common.arrays import Floats
 from fewsound.corpus import EpisodeSampler
 from fewsound.evaluation.api import Bench
-from fewsound.evaluation.episodic import episode_accuracies
 from fewsound.evaluation.protocol import Protocol
-from fewsound.heads import Bank
-from fewsound.heads.rejection import DEFAULT_THRESHOLD
-from fewsound.model.classifier import Asking, Classifier
+from fewsound.scoring import Describer
+from fewsound.scoring.calibrator import DEFAULT_THRESHOLD
+from fewsound.scoring.views import Views
 
 OPEN_SETS = ((5, 5), (5, 1), (1, 5))
-POOL, POOL_EPISODES = 50, 300
+WAY, POOL = 5, 50
 CHANGES = {
     "unchanged": lambda samples, rng: samples,
     "another microphone": microphone,
@@ -32,14 +28,27 @@ CHANGES = {
 }
 
 
-def open_set_cells(bench: Bench) -> tuple[list[str], list[str]]:
-    results = [bench.of_episodes(Protocol(way, shot, unknown=5), DEFAULT_THRESHOLD) for way, shot in OPEN_SETS]
+def views_of(bench: Bench, sounds: list[Floats]) -> Views:
+    describer = Describer(bench.encoder)
+    return describer.views(np.stack([describer.embed_stream([Audio(samples)]) for samples in sounds]))[0]
+
+
+def open_set_cells(bench: Bench, episodes: int) -> list[str]:
+    protocols = [Protocol(way, shot, episodes=episodes, unknown=5) for way, shot in OPEN_SETS]
+    results = [bench.of_episodes(protocol, DEFAULT_THRESHOLD) for protocol in protocols]
     shares = ["{accepted:.0f} / {rejected:.0f} ({auroc:.3f})".format(**result.open_set) for result in results]
-    return shares, [f"{result.ece:.3f} / {result.open_set['ece']:.3f}" for result in results[1::-1]]
+    return [*shares, noise_rejected(bench, -(-episodes // 10))]
 
 
-def noise_rejected(bench: Bench) -> str:
-    """White noise and hum of other lengths and strengths than the stock ones, against 100 models."""
+def calibration_cells(bench: Bench, episodes: int) -> list[str]:
+    results = [
+        bench.of_episodes(Protocol(WAY, shot, episodes=episodes, unknown=5), DEFAULT_THRESHOLD) for shot in (1, 5)
+    ]
+    return [f"{result.ece:.3f} / {result.open_set['ece']:.3f}" for result in results]
+
+
+def noise_rejected(bench: Bench, models: int) -> str:
+    """White noise and hum of other lengths and strengths than the stock ones."""
     rng, time = np.random.default_rng(1), np.arange(56_000) / 16_000
     hums = [sum(np.sin(2 * np.pi * hz * n * time + n) / n**1.5 for n in range(1, 7)) for hz in (50, 60)]
     noises = [
@@ -47,79 +56,75 @@ def noise_rejected(bench: Bench) -> str:
         rng.uniform(-0.5, 0.5, 80_000),
         *(0.2 * hum + rng.normal(0, 1e-4, len(time)) for hum in hums),
     ]
-    vectors, labels = bench.encoder.embed([Audio(noise) for noise in noises]), list(np.arange(5).repeat(5).astype(str))
-    answers = [
-        Classifier(bench.encoder, bench.head, bench.corpus.vectors[own.ravel()], labels, labels, None).predict(
-            [None] * 4, vectors, Asking()
-        )
-        for own in EpisodeSampler(bench.corpus.clips, 5, 5).sample(100, rng).supports
-    ]
-    return f"{100 * np.mean([p.status == 'unknown' for own in answers for p in own]):.0f}"
+    views, labels = views_of(bench, noises), np.arange(WAY).repeat(5)
+    enrolments = EpisodeSampler(bench.corpus.clips, WAY, 5).sample(models, rng).supports
+    known = [space_of(bench, examples.ravel(), labels).compare(views).answers().known for examples in enrolments]
+    return f"{100 * np.mean(np.less(known, DEFAULT_THRESHOLD)):.0f}"
 
 
-def pool_gains(bench: Bench) -> list[str]:
+def pool_gains(bench: Bench, episodes: int) -> list[str]:
     """The change in 1-shot accuracy. A pool never holds the episode's supports or queries."""
-    vectors, labels, rng = (
-        bench.corpus.vectors,
-        np.array([clip.label for clip in bench.corpus.clips]),
-        np.random.default_rng(0),
-    )
-    episodes, names, gains = EpisodeSampler(bench.corpus.clips, 5, 1, 8).sample(POOL_EPISODES, rng), list("01234"), []
-    for supports, queries in zip(episodes.supports[:, :, 0], episodes.queries, strict=True):
+    labels, rng = np.array([clip.label for clip in bench.corpus.clips]), np.random.default_rng(0)
+    drawn, gains = EpisodeSampler(bench.corpus.clips, WAY, 1, 8).sample(-(-episodes * 3 // 10), rng), []
+    for supports, queries in zip(drawn.supports[:, :, 0], drawn.queries, strict=True):
         free = rng.permutation(np.setdiff1d(np.arange(len(labels)), [*supports, *queries.ravel()]))
-        own, other = free[np.isin(labels[free], labels[supports])], free[~np.isin(labels[free], labels[supports])]
-        lopsided = own[np.argsort(labels[own] != labels[supports[0]], kind="stable")]
-        pools = [own[:0], own[:POOL], np.r_[own[: POOL // 5], other[: 4 * POOL // 5]], lopsided[: 3 * POOL // 5]]
-        models = (
-            Classifier(bench.encoder, bench.head, vectors[supports], names, names, vectors[pool]) for pool in pools
-        )
-        right = [
-            (model.answers(vectors[queries[queries >= 0]])[1].best[0] == np.nonzero(queries >= 0)[0]).mean()
-            for model in models
-        ]
+        is_enrolled = np.isin(labels[free], labels[supports])
+        enrolled, other = free[is_enrolled], free[~is_enrolled]
+        lopsided = enrolled[np.argsort(labels[enrolled] != labels[supports[0]], kind="stable")]
+        cluttered = np.r_[enrolled[: POOL // 5], other[: 4 * POOL // 5]]
+        pools = [None, enrolled[:POOL], cluttered, lopsided[: 3 * POOL // 5]]
+        asked, truth = bench.heard.bank().queries[queries[queries >= 0]], np.nonzero(queries >= 0)[0]
+        spaces = (space_of(bench, supports, np.arange(WAY), pool) for pool in pools)
+        right = [(space.compare(asked).probabilities[0].argmax(axis=1) == truth).mean() for space in spaces]
         gains.append(np.subtract(right[1:], right[0]))
     return [f"{100 * gain:+.1f}" for gain in np.mean(gains, axis=0)]
 
 
-def across_recorders(bench: Bench) -> list[str]:
+def across_recorders(bench: Bench, episodes: int) -> list[str]:
     """5-shot accuracy with clean supports and changed queries."""
-    clips, rng, cells = bench.corpus.clips[:: 1 + len(bench.corpus.clips) // 450], np.random.default_rng(0), []
+    rng, cells = np.random.default_rng(0), []
+    rows = np.arange(0, len(bench.corpus.clips), 1 + len(bench.corpus.clips) // 450)
+    clips = [bench.corpus.clips[row] for row in rows]
     sounds = [load_audio(read_span(clip.source, clip.start or 0, clip.end or 60)).samples for clip in clips]
-    episodes, clean = EpisodeSampler(clips, 5, 5).sample(300, rng), None
-    shifted = replace(episodes, queries=np.where(episodes.real_queries, episodes.queries + len(clips), -1))
+    drawn = EpisodeSampler(clips, WAY, 5).sample(-(-episodes * 3 // 10), rng)
+    spaces = [space_of(bench, rows[supports.ravel()], np.arange(WAY).repeat(5)) for supports in drawn.supports]
     for change in CHANGES.values():
-        vectors = bench.encoder.embed([Audio(change(samples, rng)) for samples in sounds])
-        clean = vectors if clean is None else clean
-        bank = Bank(np.r_[clean, vectors], bench.encoder.scale)
-        cells.append(f"{100 * episode_accuracies(shifted, bank, bench.head).mean():.0f}")
+        views, right = views_of(bench, [change(samples, rng) for samples in sounds]), []
+        for space, queries in zip(spaces, drawn.queries, strict=True):
+            best = space.compare(views[queries[queries >= 0]]).probabilities[0].argmax(axis=1)
+            right.append((best == np.nonzero(queries >= 0)[0]).mean())
+        cells.append(f"{100 * np.mean(right):.0f}")
     return cells
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path)
-    parser.add_argument("encoders", nargs="*", default=["whisper-tiny", "builtin"])
-    arguments = parser.parse_args()
-    benches = {
-        f"`{encoder}`, {name}": bench_of(arguments.corpora, name, encoder)
-        for encoder in arguments.encoders
-        for name in CORPORA
-    }
-    cells = {name: open_set_cells(bench) for name, bench in benches.items()}
-    print_table(
+SECTIONS = {
+    "unknown": (
         [
             "accepted / rejected (AUROC)",
             *(f"{way}-way {shot}-shot" for way, shot in OPEN_SETS),
             "noise and hum rejected",
         ],
-        ([name, *cells[name][0], noise_rejected(bench)] for name, bench in benches.items()),
-    )
-    print_table(["ECE, closed / open", "1-shot", "5-shot"], ([name, *own[1]] for name, own in cells.items()))
-    print_table(
-        ["pool", "of the classes", "80% other sounds", "mostly one class"],
-        ([name, *pool_gains(own)] for name, own in benches.items()),
-    )
-    print_table(["queries", *CHANGES], ([name, *across_recorders(bench)] for name, bench in benches.items()))
+        open_set_cells,
+    ),
+    "calibration": (["ECE, closed / open", "1-shot", "5-shot"], calibration_cells),
+    "pool": (["pool", "of the classes", "80% other sounds", "mostly one class"], pool_gains),
+    "recorders": (["queries", *CHANGES], across_recorders),
+}
+
+
+def main() -> None:
+    parser = parser_of(__doc__, SECTIONS)
+    parser.add_argument("--encoders", nargs="+", default=ENCODERS)
+    parser.add_argument("--only", nargs="+", choices=list(CORPORA), default=list(CORPORA), help="these corpora")
+    parser.add_argument("--episodes", type=int, default=1000, help="the slower sections take a share of these")
+    arguments = parser.parse_args()
+    benches = {
+        f"`{encoder}`, {name}": bench_of(arguments.corpora, name, encoder)
+        for encoder in arguments.encoders
+        for name in arguments.only
+    }
+    for headings, cells in map(SECTIONS.get, arguments.sections):
+        print_table(headings, ([name, *cells(bench, arguments.episodes)] for name, bench in benches.items()))
 
 
 if __name__ == "__main__":
