@@ -1,4 +1,7 @@
+import base64
 import json
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 
 import fewsound
 from fewsound import FewsoundError
+from fewsound.audio.encode import decode_flac
 from fewsound.evaluation import api
 from fewsound.evaluation.matching import Counts, count
 
@@ -80,7 +84,7 @@ def test_a_folders_classes_are_enrolled_together_and_sought_in_all_its_recording
     assert (result.hits, result.false_alarms, result.misses, result.elsewhere["f_measure"]) == (6, 1, 0, 100)
     assert list(result.subsets.values()) == [100, 80]
     assert result.harmonic_f_measure == pytest.approx(2 / (1 / 100 + 1 / 80))
-    assert [event.label for event in result.worst_alarms] == ["high"]
+    assert [alarm.event.label for alarm in result.worst_alarms] == ["high"]
 
 
 def test_alone_head_split_and_slowdown_are_kept_to(sites, enrolled):
@@ -98,6 +102,16 @@ def test_a_report_does_not_turn_detection_into_classifying(sites, cli, tmp_path)
     assert status == 0 and "harmonic mean over 2 folders: 88.9%" in out and "gave no example: 100.0%" in out
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "F-measure" in page and page.count("<audio") == 1 and "&lt;low&gt;" in page and "<low>" not in page
+
+
+def test_a_bats_false_alarm_can_be_heard_in_the_report(rng, tmp_path):
+    calls = [("bat", sweep(0.005, 70_000, 45_000, 256_000, rng)) for _ in range(7)]
+    audio, marks = laid_out(calls, 0.05, 256_000, rng)
+    path = write_wav(tmp_path / "a.wav", audio)
+    fewsound.evaluate([replace(mark, source=path) for mark in marks[:6]], task="detect", report=tmp_path / "r.html")
+    (played,) = re.findall(r"audio/flac;base64,([^\"]+)", (tmp_path / "r.html").read_text("utf-8"))
+    samples = decode_flac(base64.b64decode(played))
+    assert len(samples) > 16_000 and samples[len(samples) // 2 :][:400].std() > 10 * samples[:4000].std()
 
 
 def test_a_saved_model_is_scored_after_its_own_examples(sites, cli, tmp_path):

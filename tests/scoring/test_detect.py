@@ -135,6 +135,17 @@ def test_one_example_is_enough_for_a_call_that_keeps_its_shape(rng):
     assert score(fewsound.enroll(marks[:1], "builtin").detect(audio), of("up", marks)) == 100
 
 
+@pytest.mark.parametrize("kind", ["sounds", "voices", "words"])
+def test_odd_audio_is_answered_or_refused_with_its_cause(kind, rng):
+    stub, click = Audio(np.float32([0.1, -0.2, 0.3, -0.1, 0.2])), Audio(np.pad([1.0], 4000))
+    odd = [stub, click, Audio(np.zeros(9000)), Audio(np.full(9000, 0.5)), Audio(rng.normal(0, 3e4, 9000))]
+    model = fewsound.enroll({"bell": take("bell", rng), "_other": odd[2]}, "builtin", kind)
+    assert [prediction.label for prediction in model.predict(odd)] == [None] * 5
+    assert {event.label for event in model.detect(odd, anomalies=True)} == {"anomaly"}
+    with pytest.raises(FewsoundError, match="too short"):
+        model.add("stub", stub)
+
+
 def test_other_marks_remove_their_like_and_cost_nothing_else(rng):
     calls = [(label, sweep(0.3, 1000, top, 16_000, rng)) for label, top in [("call", 3000), ("_other", 2650)] * 8]
     audio, marks = laid_out(calls, 0.6, 16_000, rng)

@@ -4,7 +4,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from finding import blocks_of, laid_out, motor, of, score
+from finding import blocks_of, laid_out, motor, of, score, sweep
 
 import fewsound
 from fewsound import Audio
@@ -38,6 +38,14 @@ def test_live_events_are_those_of_detect_within_a_second_of_their_end(birds, nig
     in_file = birds.detect(night / "night.wav")
     assert [(e.start, e.end) for e in events] == [pytest.approx((e.start, e.end), abs=0.3) for e in in_file]
     assert [event.start for event in starts] == pytest.approx([event.start for event in events], abs=0.5)
+
+
+def test_a_class_of_slow_sounds_does_not_hold_up_the_others(rng):
+    whales = laid_out([("whale", sweep(8, 18, 26, 1000, rng)) for _ in range(3)], 12, 1000, rng)[1]
+    audio, marks = laid_out([("call", sweep(0.3, 1000, 3000, 16_000, rng)) for _ in range(6)], 1.5, 16_000, rng)
+    stream, model = Timed(blocks_of(audio, 800)), fewsound.enroll([*whales, *marks[:4]])
+    events, delays = zip(*((event, stream.seconds - event.end) for event in model.listen(stream)), strict=True)
+    assert score(events, marks) == 100 and max(delays) < 1
 
 
 def test_the_size_of_live_blocks_leaves_no_trace(birds, evening):

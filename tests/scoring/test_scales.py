@@ -75,6 +75,12 @@ def test_audio_too_slow_to_hold_a_class_is_not_searched_for_it(bats_and_all, rng
     assert bats.predict(audio)[0].label is None
 
 
+def test_the_table_shows_times_as_finely_as_the_calls_need(bats_and_all, rng, cli, tmp_path):
+    bats_and_all[0].save(tmp_path / "m.fewsound")
+    _, row = cli("detect", tmp_path / "m.fewsound", write_wav(tmp_path / "a.wav", bat("steep", rng)))[1].splitlines()
+    assert np.diff(np.float64(row.split()[:2])) == pytest.approx(0.006, abs=0.0015)
+
+
 def test_a_scale_in_words():
     assert str(Scale(8, (20_000, 61_500), (0.002, 0.003, 0.005))) == "8 × slower, 20 kHz to 61.5 kHz, 2 ms to 5 ms"
     assert str(Scale(1 / 4, None, (1, 2, 30))) == "4 × faster, whole band, 1 s to 30 s"

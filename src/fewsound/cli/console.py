@@ -53,10 +53,11 @@ def width_of(texts: Iterable[str]) -> int:
     return max(cell_len(printable(text)) for text in texts)
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column is set left and the others, being figures, right."""
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], ends_in_words: bool = False) -> None:
+    """The first column is set left, as is a last one of words. The others, being figures, are set right."""
     lines = [headings, *rows]
     widths = [width_of(column) for column in zip(*lines, strict=True)]
+    widths[-1] *= not ends_in_words
     for first, *rest in lines:
         show("  ".join([pad(first, widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
 

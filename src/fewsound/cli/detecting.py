@@ -186,6 +186,8 @@ class _EventWriter:
         self._results, self._text = results, EventText(format, model.bands(), channel, model.marked_channel)
         self._folder, self._held = folder, list["Event"]()
         self._width = width_of([*model.classes, "anomaly"])
+        shortest = min(scale.durations[0] for scale in model.scales.values())
+        self._decimals = 2 + (shortest < 0.1) + (shortest < 0.01)
         last = results.done[-1] if results.done else {}
         self.count, self._seconds = last.get("events", 0), last.get("seconds", 0.0)
         table = f"{'start':>10}  {'end':>10}  {pad('label', self._width)}  confidence  path\n"
@@ -199,7 +201,7 @@ class _EventWriter:
         if self._text.format != "table":
             self._results.write(self._text.line(event, self.count, self._seconds))
             return
-        self._write_row(event, f"{event.end:.2f}")
+        self._write_row(event, f"{event.end:.{self._decimals}f}")
 
     def write_start(self, event: "Event") -> None:
         if self._text.format == "table":
@@ -210,7 +212,9 @@ class _EventWriter:
     def _write_row(self, event: "Event", end: str) -> None:
         where = printable("  ".join(filter(None, [event.path, event.time])))
         label = pad(event.label, self._width)
-        self._results.write(f"{event.start:10.2f}  {end:>10}  {label}  {event.confidence:10.2f}  {where}\n")
+        self._results.write(
+            f"{event.start:10.{self._decimals}f}  {end:>10}  {label}  {event.confidence:10.2f}  {where}\n"
+        )
 
     def end_file(self, source: Path, seconds: float, failed: bool, plotted: Sequence["Event"]) -> None:
         if self._folder and not failed:

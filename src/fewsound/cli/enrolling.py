@@ -138,7 +138,7 @@ def show_review(model: "Model") -> None:
     rows = [
         (label, str(count), right.get(label, "-"), str(scales.get(label, "-"))) for label, count in model.counts.items()
     ]
-    show_table(("class", "examples", "right", "heard at"), rows)
+    show_table(("class", "examples", "right", "heard at"), rows, ends_in_words=True)
     show()
     if review.accuracy is None:
         show("Leave-one-out accuracy needs two classes, and two examples in one of them.")
@@ -223,7 +223,7 @@ def info(model: Path, /, *, examples: bool = False, format: options.Report = "ta
         (label, str(len(held.examples)), f"{held.seconds:.1f}", str(held.scale or "-"))
         for label, held in described.classes.items()
     ]
-    show_table(("class", "examples", "seconds", "heard at"), rows)
+    show_table(("class", "examples", "seconds", "heard at"), rows, ends_in_words=True)
     for label, held in described.classes.items() if examples else ():
         show()
         show(label)

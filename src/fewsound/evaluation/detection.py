@@ -19,6 +19,7 @@ from fewsound.corpus.clip import UNSURE
 from fewsound.corpus.tables import read_spans
 from fewsound.evaluation.matching import Counts, count, paired
 from fewsound.model import Event, Model
+from fewsound.model.channels import searched_channel
 from fewsound.scoring import Threshold, threshold_map
 from fewsound.scoring.calibrator import EVERY_CLASS
 
@@ -26,6 +27,15 @@ DETECTION_HEADINGS = ("class", "F", "precision", "recall", "hits", "false alarms
 _DCASE_QUERY = "Q"
 _WORST_ALARMS = 12
 Spans = Mapping[Source, Sequence[tuple[float, float]]]
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A false one, with how it was heard."""
+
+    event: Event
+    slowdown: float
+    channel: int | None
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class DetectionEvaluation:
     elsewhere: dict[str, float] | None = field(repr=False)
     subsets: dict[str, float] = field(repr=False)
     classes: dict[str, dict[str, float]] = field(repr=False)
-    worst_alarms: list[Event] = field(repr=False)
+    worst_alarms: list[Alarm] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -97,7 +107,7 @@ class _Outcome:
     gave_examples: bool
     seconds: float
     counts: Counts
-    alarms: list[Event]
+    alarms: list[Alarm]
 
 
 def covered_spans(corpus: Examples) -> Spans:
@@ -144,14 +154,20 @@ def evaluate_detection(
                 warn(f"{item.error}; left out")
             elif not item.error:
                 spans = np.array(covered.get(item.source, [(0, item.seconds)])).clip(max=item.seconds)
-                outcomes += _outcomes(job, item.source, spans, events, marks[item.source], options.tolerance)
+                outcomes += _outcomes(job, item.source, spans, events, marks[item.source], options)
             events = []
     return _summary(outcomes, jobs[0].model, None if isinstance(model, Model) else options.shot, split, len(failed))
 
 
 def _outcomes(
-    job: _Job, source: Source, covered: Floats, events: Sequence[Event], marks: Sequence[Clip], tolerance: float | None
+    job: _Job,
+    source: Source,
+    covered: Floats,
+    events: Sequence[Event],
+    marks: Sequence[Clip],
+    options: DetectionOptions,
 ) -> Iterator[_Outcome]:
+    tolerance, channel = options.tolerance, searched_channel(source, options.channel, job.model.marked_channel)
     for label, counts_from in job.counts_from.items():
         spans = np.minimum(np.maximum(covered, counts_from.get(source, 0)), covered[:, 1:])
         found, marked, unsure = (
@@ -160,13 +176,14 @@ def _outcomes(
             _within(marks, UNSURE, spans),
         )
         hits = set(paired(_times(found), _times([*marked, *unsure]), tolerance))
+        slowdown = job.model.scales[label].slowdown
         yield _Outcome(
             str(source) if label == _DCASE_QUERY else label,
             source,
             gave_examples=counts_from.get(source, 0) > 0,
             seconds=float(np.ptp(spans, axis=1).sum()),
             counts=count(_times(found), _times(marked), _times(unsure), tolerance),
-            alarms=[event for row, event in enumerate(found) if row not in hits],
+            alarms=[Alarm(event, slowdown, channel) for row, event in enumerate(found) if row not in hits],
         )
 
 
@@ -196,7 +213,8 @@ def _summary(
     elsewhere = [outcome.counts for outcome in outcomes if not outcome.gave_examples]
     folders = totals(lambda outcome: str(_folder(outcome.source)))
     subsets = {name: counts.figures()["f_measure"] for name, counts in folders.items() if counts != Counts()}
-    alarms = sorted((event for outcome in outcomes for event in outcome.alarms), key=lambda event: -event.confidence)
+    alarms = [alarm for outcome in outcomes for alarm in outcome.alarms]
+    alarms.sort(key=lambda alarm: -alarm.event.confidence)
     return DetectionEvaluation(
         **total.figures(),
         **asdict(total),

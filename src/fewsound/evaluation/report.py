@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from string import Template
@@ -11,17 +12,17 @@ from string import Template
 import numpy as np
 from matplotlib.figure import Figure
 
-from fewsound.audio import SAMPLE_RATE, load_audio
+from fewsound.audio import SAMPLE_RATE, Audio, load_audio
 from fewsound.audio.encode import encode, levelled
 from fewsound.audio.probing import read_span
 from fewsound.common.errors import FewsoundError
 from fewsound.common.files import atomic_write
 from fewsound.corpus import Clip
 from fewsound.evaluation import plots
-from fewsound.evaluation.detection import DETECTION_HEADINGS, DetectionEvaluation
+from fewsound.evaluation.detection import DETECTION_HEADINGS, Alarm, DetectionEvaluation
 from fewsound.evaluation.results import Evaluation
 
-_MISTAKES, _LISTENING_SECONDS = 12, 10.0
+_MISTAKES, _LISTENING_SECONDS, _MARGIN_SECONDS = 12, 10.0, 0.5
 
 
 def write_report(path: Path, result: Evaluation, by_shots: Sequence[Evaluation], channel: int | None) -> None:
@@ -55,15 +56,22 @@ def write_detection_report(path: Path, result: DetectionEvaluation) -> None:
     cards = [(name, f"{share:.1f}%") for name, share in headlines.items()]
     cards.append(("false alarms an hour, for each class", f"{result.false_alarms_per_hour:.1f}"))
     classes = _table(DETECTION_HEADINGS, result.rows())
-    alarms = "".join(
-        f"<li><div>Taken for <b>{escape(event.label)}</b>, with confidence {event.confidence:.2f}</div>"
-        f"<small>{escape(Path(clip.name).name)}</small>{_player(clip, None)}</li>"
-        for event in result.worst_alarms
-        for clip in [Clip(Path(event.path or ""), event.label, event.start, event.end)]
-    )
+    alarms = "".join(map(_alarm, result.worst_alarms))
     summary = f"Detection · {len(result.classes)} classes · {result.encoder} · {result.head} head"
     _write(
         path, summary, cards, _template("events.html", classes=classes, mistakes=alarms or "<p>There were none.</p>")
+    )
+
+
+def _alarm(alarm: Alarm) -> str:
+    """With a little of what lies around it, and at the speed at which it was heard, so that a bat can be."""
+    event, margin = alarm.event, _MARGIN_SECONDS / alarm.slowdown
+    clip = Clip(Path(event.path or ""), event.label, event.start, event.end)
+    around = replace(clip, start=max(0, event.start - margin), end=event.end + margin)
+    speed = f" · played at {1 / alarm.slowdown:.3g} × its speed" * (alarm.slowdown != 1)
+    return (
+        f"<li><div>Taken for <b>{escape(event.label)}</b>, with confidence {event.confidence:.2f}</div>"
+        f"<small>{escape(Path(clip.name).name)}{speed}</small>{_player(around, alarm.channel, alarm.slowdown)}</li>"
     )
 
 
@@ -134,11 +142,12 @@ def _mistakes(result: Evaluation, channel: int | None) -> Iterator[str]:
         )
 
 
-def _player(clip: Clip, channel: int | None) -> str:
+def _player(clip: Clip, channel: int | None, slowdown: float = 1) -> str:
     start = clip.start or 0
     try:
-        audio = read_span(clip.source, start, min(clip.end or np.inf, start + _LISTENING_SECONDS), channel)
+        audio = read_span(clip.source, start, min(clip.end or np.inf, start + _LISTENING_SECONDS / slowdown), channel)
     except FewsoundError as error:
         return f"<small>{escape(str(error))}</small>"
-    sound = encode(levelled(load_audio(audio, SAMPLE_RATE)), "flac")
+    heard = Audio(load_audio(audio, round(SAMPLE_RATE * slowdown)).samples, SAMPLE_RATE)
+    sound = encode(levelled(heard), "flac")
     return f'<audio controls preload="metadata" src="{_embedded("audio/flac", sound)}"></audio>'

@@ -94,7 +94,7 @@ def learn(
         sounding = set(heard[tuning].members[heard[tuning].rows.any(axis=1)].tolist())
         for label in (label for label in home if not sounding.intersection(members[label])):
             raise FewsoundError(
-                f"{examples[members[label][0]].name}: holds no sound at the scale of {label!r} "
+                f"{examples[members[label][0]].name}: is too short, or holds no sound, at the scale of {label!r} "
                 f"({classes[label].scale}); check its box, and leave out --slowdown"
             )
     return Learnt(tuple(examples), slowdowns, classes, heard)

@@ -17,7 +17,7 @@ from fewsound.scoring.space import Space, noise_vectors
 _ROWS_AT_ONCE = 512
 _MOST_ONE_BY_ONE, _FOLDS = 200, 10
 _DUPLICATE_DISTANCE = 0.025  # as a share of the usual distance within a class
-_COMPARED_SECONDS, _COPY_CORRELATION = 10.0, 0.7
+_COMPARED_SECONDS, _COPY_CORRELATION = 10.0, 0.85
 _SUSPECT_ODDS = 9.0
 _LEAST_SKILL = 0.4  # of the way from chance to always right, under which the examples do not tell their classes apart
 

@@ -19,7 +19,7 @@ from fewsound.scoring.scale import Tuning
 from fewsound.scoring.scene import Scene
 from fewsound.scoring.scorer import Scorer
 from fewsound.scoring.segments import Pattern, Segments
-from fewsound.scoring.streaming import Pace, Step, steps
+from fewsound.scoring.streaming import Pace, Step, in_turn, steps
 from fewsound.scoring.tracking import Candidate, Tracker
 from fewsound.scoring.views import focus
 
@@ -81,12 +81,13 @@ class Search:
     ) -> Iterator[Found]:
         slowdowns = sorted({self._slowdowns[number] for number in numbers})
         copies = tee(blocks, len(slowdowns)) if len(slowdowns) != 1 else [blocks]
-        lanes = [self._steps(slowdown, copy, workers) for slowdown, copy in zip(slowdowns, copies, strict=True)]
-        in_order = heapq.merge(*lanes, key=lambda item: item[1].first / item[0])
+        lanes = {
+            slowdown: self._lane(slowdown, copy, workers) for slowdown, copy in zip(slowdowns, copies, strict=True)
+        }
         trackers = {number: self._tracker(number) for number in numbers}
         ready, reached = list[Found](), dict.fromkeys(trackers, 0.0)
         announced = dict.fromkeys(trackers, -math.inf)
-        for progress in ordered_map(self._progress, in_order, workers, ahead=1):
+        for progress in ordered_map(self._progress, in_turn(lanes), workers, ahead=1):
             for number in (number for number in trackers if self._slowdowns[number] == progress.slowdown):
                 trackers[number].offer(progress.candidates.get(number, ()))
                 events, done = trackers[number].open_events(), trackers[number].settle(progress.now)
@@ -111,7 +112,7 @@ class Search:
         bridge = max(pattern.tile / 2, pattern.pause)
         return Tracker(bridge / frames, patience / frames, max(patience, bridge + pattern.tile) / frames)
 
-    def _steps(self, slowdown: float, blocks: Iterable[Audio], workers: int) -> Iterator[tuple[float, Step]]:
+    def _lane(self, slowdown: float, blocks: Iterable[Audio], workers: int) -> tuple[Pace, Iterator[Step]]:
         patterns = [pattern for number, pattern in self._patterns.items() if self._slowdowns[number] == slowdown]
         before, frames = max(pattern.window + pattern.reach for pattern in patterns), FRAME_RATE * slowdown
         if self._live:
@@ -120,7 +121,7 @@ class Search:
             step = min(_FILE_STEP, 2 ** math.floor(math.log2(_LONGEST_STEP_SECONDS * frames)))
             pace = Pace(step, before, max(pattern.window for pattern in patterns))
         rate = self._scorer.encoder.sample_rate
-        return ((slowdown, step) for step in steps(Tuning(slowdown).heard(blocks, rate), rate, pace, workers))
+        return pace, steps(Tuning(slowdown).heard(blocks, rate), rate, pace, workers)
 
     def _progress(self, item: tuple[float, Step]) -> _Progress:
         slowdown, step = item

@@ -1,7 +1,8 @@
 """A stream of any length to scenes, on a grid fixed at its start, so that the size of its blocks leaves no trace."""
 
+import heapq
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from fewsound.common.parallel import ordered_map
 from fewsound.scoring.scene import Scene
 from fewsound.scoring.views import mel_power
 
+_FFT_HOPS = 2  # that a frame's window reaches beyond it
 _ALIGNMENT = 256  # frames; a scene starts on a multiple of every stride
 
 
@@ -95,3 +97,14 @@ def steps(blocks: Iterable[Audio], sample_rate: int, pace: Pace, workers: int) -
             chunks = [kept for kept in chunks if kept.end > first - pace.before - _ALIGNMENT]
     if chunks:
         yield Step(tuple(chunks), first, math.inf, pace, sample_rate)
+
+
+def in_turn(lanes: Mapping[float, tuple[Pace, Iterator[Step]]]) -> Iterator[tuple[float, Step]]:
+    """The steps of one stream at several slowdowns. Each is asked for only when due, so none holds another up."""
+    due = sorted(((pace.step + pace.after + _FFT_HOPS) / slowdown, slowdown) for slowdown, (pace, _) in lanes.items())
+    while due:
+        time, slowdown = heapq.heappop(due)
+        pace, lane = lanes[slowdown]
+        if step := next(lane, None):
+            yield slowdown, step
+            heapq.heappush(due, (time + pace.step / slowdown, slowdown))
