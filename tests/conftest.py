@@ -50,7 +50,7 @@ def model(demo):
 
 @pytest.fixture(scope="session")
 def whisper():
-    """The default encoder's name, once its weights are at hand."""
+    """That encoder's name, once its weights are at hand."""
     try:
         return fewsound.load_encoder("whisper-tiny").name
     except fewsound.FewsoundError as error:

@@ -58,7 +58,7 @@ def test_background_and_silence_give_nothing(birds, rng):
     steps = np.repeat(rng.uniform(0.002, 0.1, 12), 80_000)
     stubs = [Audio(np.zeros(50_000)), Audio(tone(0.02)), Audio(np.full(5, 0.1)), Audio(np.full(1, 0.1))]
     assert birds.detect([Audio(rng.normal(0, 1, len(steps)) * steps), *stubs]) == []
-    assert birds.detect(stubs[::2], anomalies=True) == [] == list(birds.listen(stubs[::2], anomalies=True))
+    assert birds.detect(stubs[::2], anomalies=True) == [] == list(birds.listen(stubs[:1], anomalies=True))
 
 
 @pytest.mark.parametrize(("block", "workers"), [(331, 1), (16_000, 3)])

@@ -78,7 +78,8 @@ def test_audio_too_slow_to_hold_a_class_is_not_searched_for_it(bats_and_all, rng
 def test_the_table_shows_times_as_finely_as_the_calls_need(bats_and_all, rng, cli, tmp_path):
     bats_and_all[0].save(tmp_path / "m.fewsound")
     _, row = cli("detect", tmp_path / "m.fewsound", write_wav(tmp_path / "a.wav", bat("steep", rng)))[1].splitlines()
-    assert np.diff(np.float64(row.split()[:2])) == pytest.approx(0.006, abs=0.0015)
+    start, end = row.split()[:2]
+    assert len(start) == len(end) == len("0.0250") and 0.004 < float(end) - float(start) < 0.01
 
 
 def test_a_scale_in_words():

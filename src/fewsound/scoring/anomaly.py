@@ -50,6 +50,7 @@ class Watch:
                 tail=_MARGIN,
                 pause=max(_PAUSE, model.pattern.pause),
                 prominence=_PROMINENCE,
+                is_marked=False,
                 match=0.0,
                 frames=model.pattern.frames[:0],
             )
