@@ -1,0 +1,167 @@
+"""One model's way through an index, batch by batch, so that memory does not grow with the archive."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field, replace
+
+import numpy as np
+
+from fewsound.audio.sound import FRAME_RATE
+from fewsound.common.arrays import Floats, Ints
+from fewsound.common.errors import FewsoundError, warn
+from fewsound.common.parallel import ordered_map
+from fewsound.common.progress import note
+from fewsound.indexing.answers import store_answers, stored_answers
+from fewsound.indexing.catalogue import Catalogue, Recording
+from fewsound.indexing.frames import Frames, Layer
+from fewsound.indexing.index import Index
+from fewsound.indexing.sifting import SETTINGS, Batch, Goal, Sifter
+from fewsound.indexing.stretches import Visit
+from fewsound.scoring import Scorer
+from fewsound.scoring.tracking import Candidate
+
+_BATCH_SECONDS, _BATCH_RECORDINGS = 12 * 3600, 20_000
+
+
+@dataclass
+class Answer:
+    """A recording's candidates by class. They are an `estimate` where its audio is not at hand."""
+
+    recording: Recording
+    candidates: dict[int, list[Candidate]] = field(default_factory=dict)
+    is_estimate: bool = False
+    error: str | None = None
+
+
+def batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
+    batch, seconds = list[Recording](), 0.0
+    for recording in recordings:
+        if batch and (seconds + recording.seconds > _BATCH_SECONDS or len(batch) == _BATCH_RECORDINGS):
+            yield batch
+            batch, seconds = [], 0.0
+        batch.append(recording)
+        seconds += recording.seconds
+    if batch:
+        yield batch
+
+
+class Inquiry:
+    """Use it inside `Index.reading`. `digest` tells this scorer from others, and is None if answers are not kept."""
+
+    def __init__(
+        self,
+        index: Index,
+        catalogue: Catalogue,
+        scorer: Scorer,
+        digest: str | None,
+        channel: int | None,
+        workers: int,
+        ray: str | None = None,
+    ) -> None:
+        self._index, self._catalogue, self._scorer, self._workers, self._ray = index, catalogue, scorer, workers, ray
+        self._question = digest and f"events {digest} {channel}"
+        slowdowns = sorted({model.scale.slowdown for model in scorer.models})
+        self._sifters = [Sifter(scorer, Layer.of(scorer.encoder, slowdown, channel), workers) for slowdown in slowdowns]
+        self._has_added = False
+
+    def everything(self, recordings: Sequence[Recording], thresholds: Sequence[float]) -> Iterator[Answer]:
+        """In order. What was found at these thresholds or lower ones is not sought again."""
+        for batch in batches(recordings):
+            known = self._known(batch, thresholds)
+            fresh = self._answers([each for each in batch if each.fingerprint not in known], Goal(thresholds))
+            if self._question:
+                sure = [answer for answer in fresh.values() if not answer.error and not answer.is_estimate]
+                stored = {answer.recording.fingerprint: _stored(answer, thresholds) for answer in sure}
+                store_answers(self._index.path, self._question, stored)
+            for recording in batch:
+                found = known.get(recording.fingerprint)
+                yield fresh[recording.path] if found is None else Answer(recording, found)
+
+    def best(self, recordings: Sequence[Recording], most: int) -> Iterator[Answer]:
+        """Candidates among which are the best so many events."""
+        goal = Goal((), most)
+        for batch in batches(recordings):
+            yield from self._answers(batch, goal).values()
+
+    def _known(self, batch: Sequence[Recording], thresholds: Sequence[float]) -> dict[str, dict[int, list[Candidate]]]:
+        keys = [recording.fingerprint for recording in batch]
+        stored = stored_answers(self._index.path, self._question, keys) if self._question else {}
+        return {
+            key: {number: [Candidate(*values) for values in found] for number, found in answer["candidates"]}
+            for key, answer in stored.items()
+            if all(then <= now for then, now in zip(answer["thresholds"], thresholds, strict=True))
+        }
+
+    def _answers(self, recordings: Sequence[Recording], goal: Goal) -> dict[str, Answer]:
+        answers = {each.path: Answer(each, is_estimate=not self._catalogue.has_audio(each)) for each in recordings}
+        if answers:
+            self._add_layers()
+        for sifter in self._sifters:
+            batch, heard = self._batch(sifter, [answer for answer in answers.values() if not answer.is_estimate])
+            if heard:
+                visits = [self._visit(answer.recording, sifter.layer) for answer in heard]
+                for place, error in sifter.sift(batch, visits, goal).items():
+                    heard[place].error = error
+                for answer, visit in zip(heard, visits, strict=True):
+                    answer.candidates |= visit.candidates
+            batch, unheard = self._batch(sifter, [answer for answer in answers.values() if answer.is_estimate])
+            for answer, found in zip(unheard, sifter.estimate(batch) if unheard else (), strict=True):
+                for number, candidates in found.items():
+                    seconds = answer.recording.seconds
+                    within = (each for each in candidates if each.start < seconds)
+                    answer.candidates[number] = [replace(each, end=min(each.end, seconds)) for each in within]
+        return answers
+
+    def _visit(self, recording: Recording, layer: Layer) -> Visit:
+        frames = max(1, math.ceil(recording.seconds * FRAME_RATE * layer.slowdown))
+        return Visit(self._catalogue.file_of(recording), layer.channel_in(recording.channels), frames)
+
+    def _add_layers(self) -> None:
+        if self._has_added:
+            return
+        self._has_added, catalogue = True, self._catalogue
+        for layer in (sifter.layer for sifter in self._sifters):
+            stored = self._index.layers.fingerprints(layer)
+            lacking = (each for each in catalogue.recordings if each.fingerprint not in stored)
+            if files := {each.fingerprint: catalogue.file_of(each) for each in lacking if catalogue.has_audio(each)}:
+                warn(f"{self._index.path}: adding the frames of {layer}, which this model needs; this is done once")
+                self._index.layers.add(layer, self._scorer.encoder, files, self._workers, self._ray)
+
+    def _batch(self, sifter: Sifter, answers: Sequence[Answer]) -> tuple[Batch, list[Answer]]:
+        """With the answers that are in it. The others get their error."""
+
+        def screened(answer: Answer) -> tuple[np.ndarray, list[tuple[Floats, Ints]]] | None:
+            try:
+                cells = self._frames(answer, sifter.layer).cells
+            except FewsoundError as error:
+                answer.error = str(error)
+                return None
+            return cells["vector"].copy(), [screen.shape_cues(cells["levels"]) for screen in sifter.screens.values()]
+
+        batch, members = Batch(sifter.screens), []
+        for answer, seen in zip(answers, ordered_map(screened, answers, self._workers), strict=True):
+            if seen:
+                batch.add(*seen)
+                members.append(answer)
+        return batch, members
+
+    def _frames(self, answer: Answer, layer: Layer) -> Frames:
+        layers, key = self._index.layers, answer.recording.fingerprint
+        file = self._catalogue.file_of(answer.recording)
+        if frames := layers.read(layer, key):
+            return frames
+        if answer.is_estimate:
+            raise FewsoundError(f"{file}: is missing or has changed, and the index has no sound frames of {layer}")
+        note(f"{self._index.path}: the frames of {file} are damaged, so they are made again.")
+        errors = layers.add(layer, self._scorer.encoder, {key: file}, 1)
+        if frames := layers.read(layer, key):
+            return frames
+        raise FewsoundError(errors.get(key, f"{file}: its frames cannot be stored"))
+
+
+def _stored(answer: Answer, thresholds: Sequence[float]) -> dict[str, object]:
+    candidates = [
+        (number, [astuple(each) for each in found if each.confidence >= min(SETTINGS.least_kept, thresholds[number])])
+        for number, found in answer.candidates.items()
+    ]
+    return {"thresholds": list(thresholds), "candidates": candidates}
