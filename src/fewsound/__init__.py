@@ -15,12 +15,16 @@ if TYPE_CHECKING:
     from fewsound.encoders import load_encoder as load_encoder
     from fewsound.evaluation import evaluate as evaluate
     from fewsound.evaluation.comparing import compare as compare
+    from fewsound.indexing import Index as Index
     from fewsound.model import Event as Event
     from fewsound.model import Model as Model
     from fewsound.model import Prediction as Prediction
     from fewsound.model import enroll as enroll
     from fewsound.model import info as info
     from fewsound.model import load as load
+    from fewsound.survey import index as index
+    from fewsound.survey import presence as presence
+    from fewsound.survey import search as search
     from fewsound.training.api import train as train
     from fewsound.training.reproducing import reproduce as reproduce
 
@@ -32,6 +36,7 @@ _HOMES = {
     "Event": "model",
     "FewsoundError": "common.errors",
     "FewsoundWarning": "common.errors",
+    "Index": "indexing",
     "Model": "model",
     "Prediction": "model",
     "Table": "corpus",
@@ -39,11 +44,14 @@ _HOMES = {
     "embed": "encoders",
     "enroll": "model",
     "evaluate": "evaluation",
+    "index": "survey",
     "info": "model",
     "load": "model",
     "load_audio": "audio",
     "load_encoder": "encoders",
+    "presence": "survey",
     "reproduce": "training.reproducing",
+    "search": "survey",
     "show_progress": "common.progress",
     "train": "training.api",
     "use_device": "common.runtime",

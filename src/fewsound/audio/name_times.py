@@ -48,7 +48,7 @@ class NameTimes:
 
     def __post_init__(self) -> None:
         self._forms()
-        self._zone()
+        self.time_zone()
 
     def start_in(self, path: PurePath) -> datetime | None:
         if _PIECE.search(path.name):
@@ -64,7 +64,7 @@ class NameTimes:
 
     def zoned(self, time: datetime) -> datetime:
         """With a fixed offset, so that adding seconds stays right when summer time begins or ends."""
-        offset = (time if time.tzinfo else time.replace(tzinfo=self._zone())).utcoffset()
+        offset = (time if time.tzinfo else time.replace(tzinfo=self.time_zone())).utcoffset()
         return time if offset is None else time.replace(tzinfo=timezone(offset))
 
     def _forms(self) -> tuple[str, ...]:
@@ -85,7 +85,7 @@ class NameTimes:
             raise FewsoundError(f"the time pattern {self.pattern!r} has more than {_MOST_WILDCARDS} of *")
         return (re.escape(self.pattern).replace(r"\*", "[^/]*?"),)
 
-    def _zone(self) -> tzinfo | None:
+    def time_zone(self) -> tzinfo | None:
         if self.zone is None or isinstance(self.zone, tzinfo):
             return self.zone
         with suppress(ValueError):

@@ -181,4 +181,6 @@ def _row(recording: Recording) -> tuple[Any, ...]:
 def _recording(row: tuple[Any, ...]) -> Recording:
     path, fingerprint, site, seconds, sample_rate, channels, size, modified, start, expansion, skips, *given = row
     clock = Clock(datetime.fromisoformat(start), expansion, tuple(map(tuple, json.loads(skips)))) if start else None
-    return Recording(os.fsdecode(path), fingerprint, site, seconds, sample_rate, channels, size, modified, clock, *given)
+    return Recording(
+        os.fsdecode(path), fingerprint, site, seconds, sample_rate, channels, size, modified, clock, *given
+    )

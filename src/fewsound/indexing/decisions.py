@@ -70,7 +70,9 @@ class Decision:
             if not (isinstance(start, Real) and isinstance(end, Real) and 0 <= float(start) < float(end) < math.inf):
                 raise FewsoundError(f"a span needs a start from 0 up and a later end, not {start!r} and {end!r}")
             if start >= recording.seconds:
-                raise FewsoundError(f"{recording.path}: lasts {recording.seconds:.2f} s, so nothing starts at {start:g}")
+                raise FewsoundError(
+                    f"{recording.path}: lasts {recording.seconds:.2f} s, so nothing starts at {start:g}"
+                )
             start, end = round(float(start), 6), round(float(end), 6)
         label, was = (None if name is None else clean_label(name) for name in (label, was))
         when = datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,4 +1,4 @@
-"""What is stored of a recording at one speed: for each cell of 1.28 s, coarse levels and one of the encoder's vectors."""
+"""What is stored of a recording at one speed: for each cell of 1.28 s, coarse levels and an encoder's vector."""
 
 import hashlib
 import math

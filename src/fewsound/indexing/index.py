@@ -2,9 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from fewsound.audio import AudioLike, Source
 from fewsound.audio.sources import require_sources
@@ -142,11 +142,3 @@ class Index:
                 yield False
             else:
                 yield True
-
-
-def by_recording(decisions: Iterable[Decision]) -> dict[tuple[str, str], list[Decision]]:
-    """By path and fingerprint."""
-    grouped: dict[tuple[str, str], list[Decision]] = {}
-    for decision in decisions:
-        grouped.setdefault((decision.path, decision.fingerprint), []).append(decision)
-    return grouped

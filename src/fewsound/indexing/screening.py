@@ -67,8 +67,12 @@ class Screen:
             room = max(0, margin - first) * steps, max(0, last + margin - count) * steps
             part = np.pad(part, (room, (0, 0)))[margin * steps - before :][: (last - first) * steps + length - 1]
             scores = correlations(part, self.templates)
-            loudness = np.convolve(part @ np.full(part.shape[1], 1 / part.shape[1], np.float32), np.ones(length), "valid")
-            each = np.stack([scores[:-1].mean(axis=0), scores[:-1].max(axis=0), scores[-1], np.log1p(loudness / length)])
+            loudness = np.convolve(
+                part @ np.full(part.shape[1], 1 / part.shape[1], np.float32), np.ones(length), "valid"
+            )
+            each = np.stack(
+                [scores[:-1].mean(axis=0), scores[:-1].max(axis=0), scores[-1], np.log1p(loudness / length)]
+            )
             each = each.reshape(4, -1, steps)
             cues[first:last], places[first:last] = each.max(axis=2).T, each[0].argmax(axis=1)
         cues[:, :2] /= max(self.pattern.match, _LEAST_MATCH)
@@ -97,5 +101,3 @@ def vector_cues(screens: Sequence[Screen], vectors: np.ndarray) -> list[Floats]:
         found = (products(vectors, directions, layer) - directions @ usual / 2) / np.vecdot(directions, directions)
         cues.append(np.column_stack([found[:, 0], found[:, 1:].max(axis=1)]))
     return cues
-
-

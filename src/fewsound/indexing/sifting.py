@@ -1,7 +1,7 @@
 """Choosing which stretches the scorer judges.
 
-The cells that most resemble a class are judged first. From the scorer's answers a ranking learns what it accepts in this
-archive, and the search goes on until the cells that are left yield nothing.
+The cells that most resemble a class are judged first. From the scorer's answers a ranking learns what it accepts in
+this archive, and the search goes on until the cells that are left yield nothing.
 """
 
 import math
@@ -17,7 +17,6 @@ from fewsound.indexing.frames import Layer
 from fewsound.indexing.screening import CUES, Screen, products, vector_cues
 from fewsound.indexing.stretches import TICK, Judge, Visit, delay_of
 from fewsound.scoring import Scorer
-from fewsound.scoring.matching import running_maximum
 from fewsound.scoring.segments import runs_of
 from fewsound.scoring.tracking import Candidate
 
@@ -196,7 +195,7 @@ class Sifter:
         return errors
 
     def _visit(self, visits: Sequence[Visit], places: Sequence[int], goal: Goal, errors: dict[int, str]) -> None:
-        bars = {number: max(goal.bar(number), min(SETTINGS.least_followed, 1)) for number in self.screens}
+        bars = {number: max(goal.bar(number), SETTINGS.least_followed) for number in self.screens}
 
         def judge(place: int) -> None:
             try:
@@ -228,7 +227,7 @@ class Sifter:
             last = len(is_open) if end == len(visit.asked) else (end * TICK - delay_of(screen.pattern)) // cell
             is_open[-(-start * TICK // cell) : max(0, last)] = False
 
-    def estimate(self, batch: Batch) -> list[dict[int, list[Candidate]]]:
+    def estimate(self, batch: Batch, goal: Goal) -> list[dict[int, list[Candidate]]]:
         """Each recording's candidates from its stored cells alone, for when its audio is not at hand."""
         _, seen = batch.joined()
         results: list[dict[int, list[Candidate]]] = [{} for _ in batch.starts[1:]]
@@ -237,13 +236,13 @@ class Sifter:
             has_shape = not pattern.is_steady and not pattern.is_warped
             resemblance = cues[:, [_MATCH, _LIKENESS]].mean(axis=1) if has_shape else cues[:, _LIKENESS]
             confidences = sigmoid(SETTINGS.estimate_slope * (resemblance - SETTINGS.estimate_middle))
-            is_kept = confidences >= SETTINGS.least_kept
-            if not pattern.is_steady:
-                is_kept &= confidences >= running_maximum(confidences, pattern.length // cell)
+            is_kept = confidences >= min(SETTINGS.least_kept, goal.bar(number))
             for row in np.flatnonzero(is_kept).tolist():
                 place = int(np.searchsorted(batch.starts, row, side="right")) - 1
                 first = (row - batch.starts[place]) * cell
-                middle, length = (first + cell / 2, cell) if pattern.is_steady else (first + places[row], pattern.length)
+                middle, length = (
+                    (first + cell / 2, cell) if pattern.is_steady else (first + places[row], pattern.length)
+                )
                 start, end = (max(0.0, float(middle + side * length / 2)) / self._judge.frame_rate for side in (-1, 1))
                 candidate = Candidate(start, end, float(confidences[row]), pattern.is_steady, pattern.is_steady)
                 results[place].setdefault(number, []).append(candidate)

@@ -22,7 +22,10 @@ class PathFinder:
     """The recordings that a cell names, however much of the path it gives and whichever system wrote it."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._by_name, self._by_folder = defaultdict[str, list[str]](list), defaultdict[tuple[str, ...], list[str]](list)
+        self._by_name, self._by_folder = (
+            defaultdict[str, list[str]](list),
+            defaultdict[tuple[str, ...], list[str]](list),
+        )
         for path in paths:
             parts = _parts(path)
             self._by_name[parts[-1]].append(path)

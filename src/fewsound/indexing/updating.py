@@ -118,7 +118,9 @@ def _begin(folder: Path, root: Path, overwrite: bool) -> Catalogue:
     return empty
 
 
-def _identified(root: Path, paths: Sequence[str], before: Catalogue, workers: int) -> tuple[dict[str, _File], list[str]]:
+def _identified(
+    root: Path, paths: Sequence[str], before: Catalogue, workers: int
+) -> tuple[dict[str, _File], list[str]]:
     """Only a file whose size or time has changed is read."""
 
     def identify(path: str, may_read: bool = True) -> _File | str | None:
@@ -163,7 +165,7 @@ def _add_frames(
     if not stored and not wanted:
         default = load_encoder()
         wanted = {Layer.of(default, 1): default}
-    layers = {layer.key: layer for layer in [*wanted, *stored]}
+    layers = {layer.key: layer for layer in [*stored, *wanted]}
     for layer in list(layers.values()):
         missing = paths.keys() - index.layers.fingerprints(layer) - unreadable.keys()
         encoder = (wanted.get(layer) or _reopened(layer)) if missing else None
@@ -215,7 +217,9 @@ class _Describer:
         top, *rest = PurePosixPath(file.path).parts
         site = given_site or spelt_out(top if rest else self.after.root.name)
         form = self._form(file)
-        return Recording(file.path, file.fingerprint, site, *form, file.size, file.modified, clock, given_site, given_start)
+        return Recording(
+            file.path, file.fingerprint, site, *form, file.size, file.modified, clock, given_site, given_start
+        )
 
     def _clock(self, path: str, given_start: str | None) -> Clock | None:
         if given_start is None:

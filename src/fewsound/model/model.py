@@ -12,7 +12,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from fewsound import __version__
 from fewsound.audio import Audio, AudioLike, Clock, NameTimes, Source, stream_audio
-from fewsound.audio.sources import bursts, check_channel, require_sources
+from fewsound.audio.sources import bursts, check_channel
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.common.files import PathLike, as_path, atomic_write, check_writable
 from fewsound.common.locking import exclusive
@@ -23,6 +23,7 @@ from fewsound.corpus.clip import clean_label
 from fewsound.encoders import Encoder
 from fewsound.heads import Head
 from fewsound.heads.confidence import HYBRID_WEIGHT, check_hybrid_weight
+from fewsound.indexing import Index, sources_of
 from fewsound.model import archive
 from fewsound.model.channels import common_channel
 from fewsound.model.events import Event, Searched, search_sources, warning_of_reach
@@ -58,6 +59,19 @@ class DetectOptions(TypedDict, total=False):
     channel: int | None
     workers: int | None
     ray: str | None
+
+
+def _parts(sources: Sequence[Source | Index]) -> list[Index | list[Source]]:
+    """Each index, and each run of other audio. With no sources there is one empty run, which checks the settings."""
+    parts: list[Index | list[Source]] = []
+    for source in sources:
+        if isinstance(source, Index):
+            parts.append(source)
+        elif parts and isinstance(parts[-1], list):
+            parts[-1].append(source)
+        else:
+            parts.append([source])
+    return parts or [[]]
 
 
 class Model:
@@ -153,7 +167,7 @@ class Model:
         """Label audio, one prediction per file, in the order given. A bad file fills its own `error`.
 
         Args:
-            audio: A path, a folder, an `Audio`, or a list of them.
+            audio: A path, a folder, an index, an `Audio`, or a list of them.
             closed_set: Take every sound for one of the classes, and never answer `unknown`.
             threshold: The least `known` that earns a label, from 0 to 1, or `{label: threshold}`. Raise it for
                 fewer false alarms, lower it for fewer misses.
@@ -180,19 +194,23 @@ class Model:
         """As `predict`, yielding each prediction as soon as it and those before it are ready."""
         check_hybrid_weight(hybrid_weight)
         labeller = self.labeller(threshold, closed_set=closed_set, explain=explain, hybrid_weight=hybrid_weight)
-        sources = require_sources(audio)
-        if ray:
-            options = {
-                "closed_set": closed_set,
-                "threshold": threshold,
-                "explain": explain,
-                "hybrid_weight": hybrid_weight,
-            }
-            yield from spread_model(self, "iter_predict", sources, ray, **options, channel=channel)
-            return
-        with closing(labeller.scorer.describer.embed_each(sources, channel, workers, "Labelling")) as described:
-            for burst in bursts(sources):
-                yield from labeller.predict_described(list(islice(described, len(burst))))
+        options: dict[str, Any] = {
+            "closed_set": closed_set,
+            "threshold": threshold,
+            "explain": explain,
+            "hybrid_weight": hybrid_weight,
+        }
+        for part in _parts(sources_of(audio)):
+            if isinstance(part, Index):
+                from fewsound.model.indexed import predict_index
+
+                yield from predict_index(self, part, channel, worker_count(workers), ray, **options)
+            elif ray:
+                yield from spread_model(self, "iter_predict", part, ray, **options, channel=channel)
+            else:
+                with closing(labeller.scorer.describer.embed_each(part, channel, workers, "Labelling")) as described:
+                    for burst in bursts(part):
+                        yield from labeller.predict_described(list(islice(described, len(burst))))
 
     def labeller(
         self,
@@ -212,7 +230,7 @@ class Model:
         """Find the classes in recordings of any length. A bad file among good ones gives a warning.
 
         Args:
-            audio: A path, a folder, an `Audio`, or a list of them.
+            audio: A path, a folder, an index, an `Audio`, or a list of them.
             threshold: The least confidence of an event, from 0 to 1, or `{label: threshold}`.
             anomalies: Also report the stretches that are none of the classes, with the label `anomaly`.
             time_pattern: How files' names give their start, such as `%d%m%y_%H%M`, if not year first.
@@ -225,18 +243,18 @@ class Model:
 
     def iter_detect(self, audio: AudioLike, **options: Unpack[DetectOptions]) -> Iterator[Event]:
         """As `detect`, yielding events as they are found."""
-        sources = require_sources(audio)
+        sources = sources_of(audio)
         for item in self.search(sources, **options):
             if isinstance(item, Event):
                 yield item
-            elif item.error and len(sources) == 1:
+            elif item.error and len(sources) == 1 and not isinstance(sources[0], Index):
                 raise FewsoundError(item.error)
             elif item.error:
                 warn(f"{item.error}; left out")
 
     def search(
         self,
-        sources: Sequence[Source],
+        sources: Sequence[Source | Index],
         *,
         threshold: Threshold | None = None,
         anomalies: bool = False,
@@ -249,11 +267,22 @@ class Model:
         """Each file's events, and then its length or its error."""
         check_channel(channel)
         name_times = NameTimes(time_pattern, time_zone)
-        search = self.searcher(threshold, anomalies=anomalies)
-        if ray:
-            options = {"threshold": threshold, "anomalies": anomalies, "channel": channel}
-            return spread_model(self, "search", sources, ray, **options, time_pattern=time_pattern, time_zone=time_zone)
-        return search_sources(search, sources, channel, worker_count(workers), name_times, self.marked_channel)
+        search, threads = self.searcher(threshold, anomalies=anomalies), worker_count(workers)
+
+        def searched(part: Index | list[Source]) -> Iterator[Event | Searched]:
+            if isinstance(part, Index):
+                from fewsound.model.indexed import refuse_name_times, search_index
+
+                refuse_name_times(part, time_pattern, time_zone)
+                return search_index(self, part, threshold, anomalies, channel, threads, ray)
+            if ray:
+                options = {"threshold": threshold, "anomalies": anomalies, "channel": channel}
+                return spread_model(
+                    self, "search", part, ray, **options, time_pattern=time_pattern, time_zone=time_zone
+                )
+            return search_sources(search, part, channel, threads, name_times, self.marked_channel)
+
+        return (item for part in _parts(sources) for item in searched(part))
 
     def searcher(self, threshold: Threshold | None = None, *, anomalies: bool = False, live: bool = False) -> Search:
         """Searches streams as the model does now, whatever is changed later."""
