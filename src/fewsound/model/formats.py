@@ -16,6 +16,7 @@ from fewsound.model.events import Event
 from fewsound.model.prediction import Prediction
 
 _FIRST_COLUMNS = ("path", "status", "label", "best", "confidence", "error", "known", "posterior", "entropy", "hybrid")
+_INDEX_COLUMNS = ("site", "by")
 _RAVEN_HEADINGS = (
     "Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)",
     "Begin File", "Begin Path", "File Offset (s)", "Annotation", "Confidence",
@@ -24,6 +25,11 @@ _RAVEN_HEADINGS = (
 
 def json_line(result: Prediction | Event) -> str:
     return json.dumps({item.name: getattr(result, item.name) for item in fields(result)}, default=asdict) + "\n"
+
+
+def site_and_by(result: Prediction | Event) -> list[str]:
+    """What a row from an index adds. Other audio may be named beside an index."""
+    return [getattr(result, "site", ""), getattr(result, "by", "model")]
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -52,14 +58,22 @@ def explained(prediction: Prediction) -> list[str]:
 class PredictionCsv:
     classes: Sequence[str]
     explain: bool = False
+    indexed: bool = False
 
     @property
     def heading(self) -> str:
         explanation = ["explanation"] if self.explain else []
-        return csv_line([*_FIRST_COLUMNS, *explanation, *(f"score_{label}" for label in self.classes)])
+        return csv_line(
+            [
+                *_FIRST_COLUMNS,
+                *_INDEX_COLUMNS * self.indexed,
+                *explanation,
+                *(f"score_{label}" for label in self.classes),
+            ]
+        )
 
     def line(self, prediction: Prediction) -> str:
-        cells = [getattr(prediction, column) for column in _FIRST_COLUMNS]
+        cells = [getattr(prediction, column) for column in _FIRST_COLUMNS] + site_and_by(prediction) * self.indexed
         if self.explain:
             cells.append("; ".join(explained(prediction)))
         return csv_line([*cells, *map(prediction.scores.get, self.classes)])
@@ -73,13 +87,15 @@ class EventText:
     bands: Mapping[str, tuple[float, float]]
     channel: int | None = None
     marked_channel: int | None = None
+    indexed: bool = False
     _files: dict[str, tuple[int, float]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def heading(self) -> str:
-        return {"csv": csv_line(item.name for item in fields(Event)), "raven": tab_line(_RAVEN_HEADINGS)}.get(
-            self.format, ""
-        )
+        more = _INDEX_COLUMNS * self.indexed
+        if self.format == "raven":
+            return tab_line([*_RAVEN_HEADINGS, *map(str.title, more)])
+        return csv_line([*(item.name for item in fields(Event)), *more]) if self.format == "csv" else ""
 
     def _channel_and_highest_hz(self, name: str) -> tuple[int, float]:
         """A box lies on the channel that was searched, and within the band that its recording holds."""
@@ -100,8 +116,9 @@ class EventText:
 
     def line(self, event: Event, number: int, earlier_seconds: float) -> str:
         """Raven numbers its rows, and counts time through all the files that it opens together."""
+        more = site_and_by(event) * self.indexed
         if self.format == "csv":
-            return csv_line(getattr(event, item.name) for item in fields(Event))
+            return csv_line([*(getattr(event, item.name) for item in fields(Event)), *more])
         if self.format == "audacity":
             return tab_line([event.start, event.end, event.label])
         if self.format == "raven":
@@ -120,6 +137,7 @@ class EventText:
                     *place,
                     guard_cell(event.label),
                     event.confidence,
+                    *map(guard_cell, more),
                 ]
             )
         return json_line(event)
