@@ -97,7 +97,8 @@ def _duplicates(bank: Bank, examples: Sequence[Example]) -> Iterator[Duplicate]:
     for first in range(0, len(examples), _ROWS_AT_ONCE):
         rows = np.arange(first, min(first + _ROWS_AT_ONCE, len(examples)))
         earlier = np.tril(bank.similarity(rows[None], np.arange(rows[-1] + 1)[None])[0], first - 1)
-        for row, column, cosine in zip(rows, earlier.argmax(axis=1), earlier.max(axis=1), strict=True):
+        twins, cosines = earlier.argmax(axis=1).tolist(), earlier.max(axis=1)
+        for row, column, cosine in zip(rows.tolist(), twins, cosines, strict=True):
             example, twin = examples[row], examples[column]
             if cosine >= alike and _share_a_waveform(example, twin):
                 yield Duplicate(example.name, example.label, twin.name, twin.label)
