@@ -75,10 +75,11 @@ class Decision:
                 )
             start, end = round(float(start), 6), round(float(end), 6)
         label, was = (None if name is None else clean_label(name) for name in (label, was))
-        when = datetime.now(UTC).isoformat(timespec="seconds")
-        return cls(
-            secrets.token_hex(8), recording.path, recording.fingerprint, start, end, verdict, label, was, who, when
-        )
+        return cls("", recording.path, recording.fingerprint, start, end, verdict, label, was, who, "").renewed()
+
+    def renewed(self) -> "Decision":
+        """The same verdict, made now. The id begins with a letter, so that no spreadsheet takes it for a number."""
+        return replace(self, id=f"d{secrets.token_hex(8)}", when=_now())
 
     @property
     def affirmed(self) -> str | None:
@@ -111,6 +112,10 @@ class Decision:
         return replace(self, path=moved.path) if moved else self
 
 
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
 def deciding(decisions: Sequence[Decision], label: str, start: float, end: float) -> Decision | None:
     """Of one recording's decisions, the latest that says whether a span is an event of a class."""
     return next((decision for decision in reversed(decisions) if decision.says(label, start, end) is not None), None)
@@ -133,14 +138,15 @@ class DecisionLog:
         self._file = index_folder / DECISIONS
 
     def append(self, decisions: Sequence[Decision]) -> Sequence[Decision]:
-        self._write(map(asdict, decisions))
+        if decisions:
+            self._write(map(asdict, decisions))
         return decisions
 
     def undo(self, id: str) -> None:
         with exclusive(self._file):
             if all(decision.id != id for decision in self.standing()):
                 raise FewsoundError(f"{self._file.parent}: has no decision {id!r} that still holds")
-            self._write([{"undoes": id, "when": datetime.now(UTC).isoformat(timespec="seconds")}])
+            self._write([{"undoes": id, "when": _now()}])
 
     def _write(self, entries: Iterable[dict[str, Any]]) -> None:
         text = "".join(f"{json.dumps(entry)}\n" for entry in entries).encode()

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from fewsound.audio import AudioLike, Source
 from fewsound.audio.sources import require_sources
@@ -122,6 +122,12 @@ class Index:
         """Those that hold, oldest first. A recording that has moved is named where it is now."""
         catalogue = self.catalogue
         return [decision.followed(catalogue) for decision in self.log.standing()]
+
+    def check_outside(self, *outputs: Path | None) -> None:
+        """Refuse an output that would land among the index's own files."""
+        for output in filter(None, outputs):
+            if output.resolve().is_relative_to(self.path.resolve()):
+                raise FewsoundError(f"{output}: is part of the index {self.path}; choose another name for the output")
 
     @contextmanager
     def reading(self) -> Iterator[Catalogue]:

@@ -3,6 +3,7 @@
 from fewsound.indexing import Decision, Index, Recording
 from fewsound.model.indexed import IndexedEvent, IndexedPrediction
 from fewsound.survey.building import index
+from fewsound.survey.decision_tables import export_decisions, import_decisions
 from fewsound.survey.detections import Detection, detections, sample
 from fewsound.survey.occurrence import Presence, presence
 from fewsound.survey.searching import search
@@ -20,7 +21,9 @@ __all__ = [
     "Quality",
     "Recording",
     "detections",
+    "export_decisions",
     "false_alarm_thresholds",
+    "import_decisions",
     "improved",
     "index",
     "presence",

@@ -51,7 +51,7 @@ def search(
         channel: One channel to use, counting from 1, in place of the mix of all.
         workers: How many threads to use; by default, one per core.
     """
-    check_count("top", top, 1, MOST_MATCHES)
+    check_top(top)
     if spread is not None:
         check_choice("spread", spread, ("site", "day"))
     opened = Index.of(index)
@@ -67,6 +67,10 @@ def search(
     turns = (sorted(filter(None, turn), key=lambda match: -match[0]) for turn in zip_longest(*best))
     events = [event for _, event in chain.from_iterable(turns)][:top]
     return sorted(events, key=lambda event: -event.confidence)
+
+
+def check_top(top: int) -> None:
+    check_count("top", top, 1, MOST_MATCHES)
 
 
 def _groups(recordings: Sequence[Recording], spread: Spread | None) -> list[list[Recording]]:

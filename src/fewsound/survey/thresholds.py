@@ -69,13 +69,17 @@ class Quality:
 
     def threshold_for(self, precision: float) -> float | None:
         """The lowest that is expected to reach the precision; None if none does, or too few are decided."""
-        if not isinstance(precision, Real) or not 0 < precision < 1:
-            raise FewsoundError(f"a precision must lie between 0 and 1, such as 0.9, not {precision!r}")
+        check_precision(precision)
         chances = self._chances.mean(axis=0)[self._bins]
         reaching = np.flatnonzero(chances.cumsum() / np.arange(1, len(chances) + 1) >= precision)
         if self.decided < FEWEST_DECISIONS or not len(reaching):
             return None
         return math.floor(self._confidences[reaching[-1]] * 1e5) / 1e5
+
+
+def check_precision(precision: float) -> None:
+    if not isinstance(precision, Real) or not 0 < precision < 1:
+        raise FewsoundError(f"a precision must lie between 0 and 1, such as 0.9, not {precision!r}")
 
 
 def _fitting_curves(scores: Floats, right: Floats, wrong: Floats) -> Floats:
