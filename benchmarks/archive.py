@@ -56,7 +56,9 @@ def write_archive(folder: Path, corpora: Path, hours: float, per_hour: Mapping[s
         for slot in range(0, FILE_SECONDS, SLOT_SECONDS):
             if label := rng.choice([*per_hour, ""], p=[*chances, 1 - chances.sum()]):
                 sound = sounds.take(label)
-                start = slot * SAMPLE_RATE + int(rng.integers(SAMPLE_RATE, (SLOT_SECONDS - 1) * SAMPLE_RATE - len(sound)))
+                start = slot * SAMPLE_RATE + int(
+                    rng.integers(SAMPLE_RATE, (SLOT_SECONDS - 1) * SAMPLE_RATE - len(sound))
+                )
                 under = mixed[start : start + len(sound)]
                 under += sound * (under.std() / sound.std() * 10 ** (rng.uniform(*DECIBELS) / 20))
                 rows.append((path, start / SAMPLE_RATE, (start + len(sound)) / SAMPLE_RATE, label))

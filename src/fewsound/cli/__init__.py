@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from fewsound import __version__
-from fewsound.cli import demo, detecting, enrolling, evaluating, predicting, serving, training
+from fewsound.cli import deciding, demo, detecting, enrolling, evaluating, indexing, predicting, serving, training
 from fewsound.cli.console import NOTHING_DONE, say
 from fewsound.common.errors import FewsoundError, FewsoundWarning
 from fewsound.common.progress import show_progress
@@ -31,6 +31,14 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     predicting.predict,
     detecting.detect,
     detecting.listen,
+    indexing.index,
+    indexing.search,
+    indexing.presence,
+    deciding.sample,
+    deciding.decide,
+    deciding.decisions,
+    deciding.threshold,
+    deciding.learn,
     serving.serve,
     enrolling.add,
     enrolling.remove,

@@ -1,4 +1,4 @@
-"""`sample`, `decide`, `decisions`, `threshold` and `learn`: people's verdicts on an index, and what follows from them."""
+"""`sample`, `decide`, `decisions`, `threshold` and `learn`: people's verdicts, and what follows from them."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Literal
 import fewsound
 from fewsound.cli import options
 from fewsound.cli.console import NOTHING_DONE, command_line, counted, exit_status, say, show, show_table
-from fewsound.cli.detecting import check_apart
 from fewsound.cli.enrolling import open_model
 from fewsound.cli.indexing import IndexPath, Output, open_index
-from fewsound.cli.results import check_not_part_of, open_results
+from fewsound.cli.results import check_apart, check_not_part_of, open_results
 from fewsound.common.errors import FewsoundError
 
 if TYPE_CHECKING:
@@ -170,7 +169,9 @@ def _obstacle(quality: "Quality | None", precision: float) -> str:
     if quality is None:
         return "it has no detections"
     if quality.decided < FEWEST_DECISIONS:
-        return f"{quality.decided} of its detections are decided, and {FEWEST_DECISIONS} are needed; run `fewsound sample`"
+        return (
+            f"{quality.decided} of its detections are decided, and {FEWEST_DECISIONS} are needed; run `fewsound sample`"
+        )
     return f"none reaches a precision of {precision:.0%}; `fewsound learn` may help"
 
 
@@ -184,7 +185,9 @@ def _show_quality(qualities: Mapping[str, "Quality"], thresholds: Mapping[str, f
     for label, quality in qualities.items():
         value, is_known = thresholds[label], quality.decided >= FEWEST_DECISIONS
         shares = map(shown, [quality.precision(value), quality.recall(value)] if is_known else [None, None])
-        rows.append([label, str(quality.decided), str(quality.right), f"{value:.3f}", str(quality.count(value)), *shares])
+        rows.append(
+            [label, str(quality.decided), str(quality.right), f"{value:.3f}", str(quality.count(value)), *shares]
+        )
     show_table(("class", "decided", "right", "threshold", "detections", "precision", "recall"), rows)
 
 

@@ -1,11 +1,9 @@
 """`detect` and `listen`."""
 
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -14,18 +12,25 @@ from cyclopts import Parameter
 
 from fewsound.cli import options
 from fewsound.cli.annotating import AnnotationFolder, names_a_folder
-from fewsound.cli.console import counted, exit_status, pad, printable, say, width_of
+from fewsound.cli.console import counted, exit_status, printable, say
 from fewsound.cli.enrolling import open_model
-from fewsound.cli.results import Results, audio_files, check_not_part_of, check_output, open_results
-from fewsound.common.errors import FewsoundError, require_extra
+from fewsound.cli.event_rows import EventWriter, Format, format_for
+from fewsound.cli.results import (
+    Results,
+    check_apart,
+    check_not_part_of,
+    check_output,
+    check_plot,
+    files_and_indexes,
+    files_in,
+    open_results,
+)
+from fewsound.common.errors import FewsoundError
 from fewsound.common.progress import note, status
-from fewsound.common.resuming import journal_of
 
 if TYPE_CHECKING:
-    from fewsound import Audio, Event, Model
+    from fewsound import Audio, Index
 
-Format = Literal["table", "csv", "jsonl", "raven", "audacity"]
-_SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".txt": "raven"}
 _CLIP_NAME = re.compile(r".*_\d{5,}\.\d{3}(_\d+)?\.wav")
 _METER_CELLS, _METER_DEPTH = 30, 70
 
@@ -33,7 +38,7 @@ _METER_CELLS, _METER_DEPTH = 30, 70
 @options.on_device
 def detect(
     model: options.ModelOrExamples,
-    audio: options.Audio,
+    audio: options.AudioOrIndex,
     /,
     *,
     format: Format | None = None,
@@ -70,16 +75,17 @@ def detect(
     from fewsound.scoring.anomaly import ANOMALY
 
     sources, thresholds = _recordings(audio, clips), options.thresholds(threshold)
-    format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
-    _check_apart(output, plot, clips)
-    folder = _annotation_folder(output, format, sources)
+    format, files = format_for(format, output), files_in(sources, output, plot, clips)
+    indexed = not all(isinstance(source, Path) for source in sources)  # an index keeps its own progress
+    check_apart(output, plot, clips)
+    folder = _annotation_folder(output, format, files)
     enrolled_from = [options.table(model, column), encoder, head, *(unlabeled or ())]
     if folder:
         folder.check(overwrite, enrolled_from)
     single_file = None if folder else output
-    check_output(single_file, overwrite, [*enrolled_from, *sources], resumable=True)
-    check_output(plot, overwrite, [*enrolled_from, *sources])
-    _check_plot(plot, len(sources))
+    check_output(single_file, overwrite, [*enrolled_from, *files], resumable=not indexed)
+    check_output(plot, overwrite, [*enrolled_from, *files])
+    check_plot(plot, len(files))
     NameTimes(time_pattern, time_zone)  # refuses a bad one before the model is opened
     opened = open_model(model, encoder, kind, head, channel, workers, unlabeled, column, slowdown)
     check_not_part_of(opened, output, plot)
@@ -92,10 +98,10 @@ def detect(
         "setting": [thresholds, anomalies, channel, clips and str(clips.resolve()), time_pattern, time_zone],
         "--plot": bool(plot),
     }
-    with open_results(single_file, run, sources, overwrite) as results:
-        writer, kept = _EventWriter(results, format, opened, channel, folder), []
+    with open_results(single_file, None if indexed else run, files, overwrite) as results:
+        writer, kept = EventWriter(results, format, opened, channel, folder, indexed), []
         for item in opened.search(
-            results.remaining(sources),
+            sources if indexed else results.remaining(files),
             threshold=thresholds,
             anomalies=anomalies,
             channel=channel,
@@ -111,7 +117,7 @@ def detect(
             assert isinstance(item.source, Path)
             if item.error:
                 say(f"error: {item.error}", "red")
-            if clips and kept:
+            if clips and kept and item.source.exists():
                 cut_events(item.source, kept, clips, searched_channel(item.source, channel, opened.marked_channel))
             writer.end_file(item.source, item.seconds, bool(item.error), kept if plot else ())
             kept = []
@@ -122,32 +128,28 @@ def detect(
     return exit_status(len(results.done) - results.failed, results.failed + len(opened.skipped))
 
 
-def _recordings(audio: Sequence[Path], clips: Path | None) -> list[Path]:
+def _recordings(audio: Sequence[Path], clips: Path | None) -> list["Path | Index"]:
     """Without the clips that an earlier run cut into a folder among them, unless those are asked for by name."""
-    sources = audio_files(audio)
+    sources = files_and_indexes(audio)
     if clips is None or any(named.resolve().is_relative_to(clips.resolve()) for named in audio):
         return sources
     folder = clips.resolve()
     return [
-        path for path in sources if not (_CLIP_NAME.fullmatch(path.name) and path.parent.parent.resolve() == folder)
+        path
+        for path in sources
+        if not (isinstance(path, Path) and _CLIP_NAME.fullmatch(path.name) and path.parent.parent.resolve() == folder)
     ]
-
-
-def _check_apart(output: Path | None, plot: Path | None, clips: Path | None) -> None:
-    taken: dict[str, str] = {}
-    for option, path in (("-o", output), ("-o", output and journal_of(output)), ("--plot", plot), ("--clips", clips)):
-        # Many disks take names that differ only in case for one.
-        if path and (other := taken.setdefault(os.path.realpath(path).casefold(), option)) != option:
-            raise FewsoundError(f"{path}: is named by both {other} and {option}; give each its own name")
 
 
 def _draw(plot: Path, done: Iterable[dict[str, Any]], classes: Sequence[str], channel: int | None) -> None:
     """From what was noted of each file, so that a resumed run draws the earlier files too."""
     from fewsound.evaluation.timeline import write_timeline
-    from fewsound.model.events import Event
+    from fewsound.model.indexed import IndexedEvent
 
     events = {
-        Path(entry["name"]): [Event(**fields) for fields in entry["plotted"]] for entry in done if not entry["failed"]
+        Path(entry["name"]): [IndexedEvent(**fields) for fields in entry["plotted"]]
+        for entry in done
+        if not entry["failed"]
     }
     if events:
         write_timeline(plot, events, classes, channel)
@@ -162,69 +164,6 @@ def _annotation_folder(output: Path | None, format: Format, sources: Sequence[Pa
             "give -o a folder, or use --format raven or csv"
         )
     return None
-
-
-def _check_plot(plot: Path | None, files: int) -> None:
-    if plot:
-        require_extra("report", "matplotlib")
-        from fewsound.evaluation.timeline import check_timeline
-
-        check_timeline(plot, files)
-
-
-class _EventWriter:
-    def __init__(
-        self,
-        results: Results,
-        format: Format,
-        model: "Model",
-        channel: int | None,
-        folder: AnnotationFolder | None = None,
-    ) -> None:
-        from fewsound.model.formats import EventText
-
-        self._results, self._text = results, EventText(format, model.bands(), channel, model.marked_channel)
-        self._folder, self._held = folder, list["Event"]()
-        self._width = width_of([*model.classes, "anomaly"])
-        shortest = min(scale.durations[0] for scale in model.scales.values())
-        self._decimals = 2 + (shortest < 0.1) + (shortest < 0.01)
-        last = results.done[-1] if results.done else {}
-        self.count, self._seconds = last.get("events", 0), last.get("seconds", 0.0)
-        table = f"{'start':>10}  {'end':>10}  {pad('label', self._width)}  confidence  path\n"
-        results.write("" if results.done or folder else table if format == "table" else self._text.heading)
-
-    def write(self, event: "Event") -> None:
-        self.count += 1
-        if self._folder:
-            self._held.append(event)
-            return
-        if self._text.format != "table":
-            self._results.write(self._text.line(event, self.count, self._seconds))
-            return
-        self._write_row(event, f"{event.end:.{self._decimals}f}")
-
-    def write_start(self, event: "Event") -> None:
-        if self._text.format == "table":
-            self._write_row(event, "…")
-        else:
-            self._results.write(self._text.start_line(event))
-
-    def _write_row(self, event: "Event", end: str) -> None:
-        where = printable("  ".join(filter(None, [event.path, event.time])))
-        label = pad(event.label, self._width)
-        self._results.write(
-            f"{event.start:10.{self._decimals}f}  {end:>10}  {label}  {event.confidence:10.2f}  {where}\n"
-        )
-
-    def end_file(self, source: Path, seconds: float, failed: bool, plotted: Sequence["Event"]) -> None:
-        if self._folder and not failed:
-            lines = (self._text.line(event, number, 0.0) for number, event in enumerate(self._held, 1))
-            self._folder.write(source, [self._text.heading, *lines])
-        self._held = []
-        self._seconds += seconds
-        self._results.commit(
-            source, failed=failed, events=self.count, seconds=self._seconds, plotted=list(map(asdict, plotted))
-        )
 
 
 @options.on_device
@@ -263,7 +202,7 @@ def listen(
     opened = open_model(model, encoder, kind, head, channel, None, unlabeled, column, slowdown)
     device = int(microphone) if microphone and microphone.isdecimal() else microphone
     blocks = live.piped(sys.stdin.buffer, rate, channel) if source else live.microphone(device, channel, rate)
-    writer = _EventWriter(Results(), format, opened, channel)
+    writer = EventWriter(Results(), format, opened, channel)
     events = opened.listen(
         _metered(blocks),
         threshold=options.thresholds(threshold),

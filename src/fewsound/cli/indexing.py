@@ -11,9 +11,9 @@ from cyclopts import Parameter
 import fewsound
 from fewsound.cli import options
 from fewsound.cli.console import command_line, counted, exit_status, pad, say, show, width_of
-from fewsound.cli.detecting import EventWriter, Format, check_apart, check_plot, format_for
 from fewsound.cli.enrolling import open_model
-from fewsound.cli.results import check_not_part_of, check_output, open_results
+from fewsound.cli.event_rows import EventWriter, Format, format_for
+from fewsound.cli.results import check_apart, check_not_part_of, check_output, check_plot, open_results
 from fewsound.common.errors import FewsoundError
 
 if TYPE_CHECKING:

@@ -76,6 +76,7 @@ TimeZone = Annotated[
 Device = Annotated[Literal["cpu", "cuda"], Parameter(help="Where the encoder runs.")]
 HybridWeight = Annotated[float, Parameter(help="The posterior's share in the hybrid confidence.")]
 Audio = Annotated[list[Path], Parameter(help="Audio files, or folders of them.")]
+AudioOrIndex = Annotated[list[Path], Parameter(help="Audio files, folders of them, or an index.")]
 Report = Literal["table", "json"]
 
 

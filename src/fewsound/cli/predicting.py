@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import fewsound
 from fewsound.cli import options
 from fewsound.cli.console import counted, exit_status, pad, printable, say, width_of
 from fewsound.cli.enrolling import open_model
-from fewsound.cli.results import audio_files, check_not_part_of, check_output, open_results
+from fewsound.cli.results import audio_files, check_not_part_of, check_output, files_and_indexes, files_in, open_results
 
 if TYPE_CHECKING:
     from fewsound import Prediction
@@ -20,7 +21,7 @@ _SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": 
 @options.on_device
 def predict(
     model: options.ModelOrExamples,
-    audio: options.Audio,
+    audio: options.AudioOrIndex,
     /,
     *,
     format: Format | None = None,
@@ -46,22 +47,28 @@ def predict(
         format: By default a table or, with `-o`, what the file's name suggests.
         explain: Show the examples that each answer leaned on.
     """
-    sources, thresholds = audio_files(audio), options.thresholds(threshold)
+    sources, thresholds = files_and_indexes(audio), options.thresholds(threshold)
+    files = files_in(sources, output)
+    indexed = not all(isinstance(source, Path) for source in sources)  # an index keeps its own progress
     check_output(
-        output, overwrite, [options.table(model, column), encoder, head, *(unlabeled or ()), *sources], resumable=True
+        output,
+        overwrite,
+        [options.table(model, column), encoder, head, *(unlabeled or ()), *files],
+        resumable=not indexed,
     )
     opened = open_model(model, encoder, kind, head, channel, workers, unlabeled, column, slowdown)
     check_not_part_of(opened, output)
     format = format or ("table" if output is None else _SUFFIXES.get(output.suffix.lower(), "csv"))
-    heading, line = layout(format, opened.classes, explain)
+    heading, line = layout(format, opened.classes, explain, indexed)
     asked = options.given(
         closed_set=closed_set, threshold=thresholds, explain=explain, hybrid_weight=hybrid_weight, channel=channel
     )
     opened.predict([], **asked, workers=workers)  # bad settings are refused before the output is touched
     run = {"model": output and opened.digest(), "format": format, "setting": asked}
-    with open_results(output, run, sources, overwrite) as results:
+    with open_results(output, None if indexed else run, files, overwrite) as results:
         results.write("" if results.done else heading)
-        for prediction in opened.iter_predict(results.remaining(sources), **asked, workers=workers, ray=ray):
+        remaining = sources if indexed else results.remaining(files)
+        for prediction in opened.iter_predict(remaining, **asked, workers=workers, ray=ray):
             if prediction.error:
                 say(f"error: {prediction.error}", "red")
             results.write(line(prediction))
@@ -71,14 +78,17 @@ def predict(
     return exit_status(len(results.done) - results.failed, results.failed + len(opened.skipped))
 
 
-def layout(format: Format, classes: Sequence[str], explain: bool = False) -> tuple[str, Callable[["Prediction"], str]]:
+def layout(
+    format: Format, classes: Sequence[str], explain: bool = False, indexed: bool = False
+) -> tuple[str, Callable[["Prediction"], str]]:
     """The heading, and how to write each prediction."""
     from fewsound.model.formats import PredictionCsv, explained, json_line
 
     if format == "jsonl":
         return "", json_line
     if format == "csv":
-        return PredictionCsv(classes, explain).heading, PredictionCsv(classes, explain).line
+        table = PredictionCsv(classes, explain, indexed)
+        return table.heading, table.line
     width = width_of([*classes, "(unknown)"])
 
     def line(prediction: "Prediction") -> str:
@@ -86,9 +96,10 @@ def layout(format: Format, classes: Sequence[str], explain: bool = False) -> tup
         label = pad(prediction.label or f"({prediction.status})", width)
         nearest = f"  (nearest: {prediction.best})" * (prediction.status == "unknown")
         reasons = "".join(f"{'':{width + 16}}{printable(reason)}\n" for reason in explained(prediction))
-        return f"{label}  {confidence:>10}  {printable(f'{prediction.path}{nearest}')}\n{reasons}"
+        by = pad(getattr(prediction, "by", "model"), 10) * indexed
+        return f"{label}  {confidence:>10}  {by}{printable(f'{prediction.path}{nearest}')}\n{reasons}"
 
-    return f"{pad('label', width)}  confidence  path\n", line
+    return f"{pad('label', width)}  confidence  {'by        ' * indexed}path\n", line
 
 
 @options.on_device

@@ -29,23 +29,25 @@ def safe_name(text: str) -> str:
     return text if plain == text else f"{plain}-{zlib.crc32(text.encode(errors='surrogatepass')):08x}"
 
 
-def cut_events(source: Path, events: Sequence[Event], folder: Path, channel: int | None) -> None:
-    """A clip that is already there is left alone; another file of its name is never replaced.
+def write_clip(folder: Path, stem: str, data: bytes) -> Path:
+    """Another file of that name is never replaced."""
+    path, number = folder / f"{stem}.wav", 1
+    with naming_os_errors(path, "write"):
+        while path.exists() and path.read_bytes() != data:
+            path = path.with_name(f"{stem}_{(number := number + 1)}.wav")
+    with atomic_write(path, durable=False) as file:
+        file.write(data)
+    return path
 
-    Each clip notes its own clock time, since its name gives that of its recording.
-    """
+
+def cut_events(source: Path, events: Sequence[Event], folder: Path, channel: int | None) -> None:
+    """Each clip notes its own clock time, since its name gives that of its recording."""
     starts = {event.start: datetime.fromisoformat(event.time) for event in events if event.time}
     expansion = time_expansion(wav) if (wav := inspect_file(source).wav) else 1
 
     def write(clip: Clip, blocks: Iterator[Audio]) -> None:
         data = with_guano(encode(levelled(join(blocks))), starts.get(clip.start or 0), expansion)
-        stem = f"{safe_name(source.stem)}_{clip.start:09.3f}"
-        path, number = folder / safe_name(clip.label) / f"{stem}.wav", 1
-        with naming_os_errors(path, "write"):
-            while path.exists() and path.read_bytes() != data:
-                path = path.with_name(f"{stem}_{(number := number + 1)}.wav")
-        with atomic_write(path, durable=False) as file:
-            file.write(data)
+        write_clip(folder / safe_name(clip.label), f"{safe_name(source.stem)}_{clip.start:09.3f}", data)
 
     clips = [Clip(source, event.label, event.start, event.end) for event in sorted(events, key=lambda own: own.start)]
     with silencing_warnings():  # the search has already warned
