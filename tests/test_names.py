@@ -57,7 +57,7 @@ def test_the_page_answers_every_call(folder):
 
     mimetypes.add_type("text/plain", ".js")  # as some programs leave the Windows registry
     workspace = Workspace(folder / f"{LATIN_1}.fewsound", folder / "audio")
-    workspace.library.embedding(workspace.store.encoder).wait()
+    workspace.library.embedding(workspace.store.describer).wait()
     client = TestClient(create_app(workspace), "http://localhost:8000")
     assert client.get("/main.js").headers["content-type"].startswith("text/javascript")
     classes = client.get("/api/health").json()["classes"]

@@ -17,8 +17,9 @@ import fewsound
 from fewsound import Audio
 from fewsound.audio.encode import encode
 from fewsound.audio.probing import read_span, seconds_of
-from fewsound.encoders.base import Encoder
+from fewsound.scoring import Describer, Tuning
 from fewsound.web import app, batching, guard
+from fewsound.web.library import Embedding, Library
 from fewsound.web.workspace import Workspace
 
 
@@ -34,7 +35,7 @@ def connect(path, audio):
 
     def client(token=None):
         opened.append(workspace := Workspace(path, audio))
-        workspace.library.embedding(workspace.store.encoder).wait()
+        workspace.library.embedding(workspace.store.describer).wait()
         return TestClient(app.create_app(workspace, token), "http://localhost:8000")
 
     yield client
@@ -120,18 +121,33 @@ def test_uploads_past_the_limits_are_refused(connect, monkeypatch, tmp_path):
     assert client.post("/api/detect", files={"file": long.read_bytes()}).status_code == 413
 
 
-def test_an_answer_reranks_without_embedding_and_can_be_undone(connect, path, monkeypatch):
+def test_an_answer_reranks_without_embedding_and_can_be_undone(connect, model, path, monkeypatch):
     client = connect()
     before, first = counts(path), client.get("/api/queue").json()[0]
-    monkeypatch.setattr(Encoder, "embed_stream", None)
+    heard, embed = [], Embedding._embed
+    monkeypatch.setattr(Embedding, "_embed", lambda self, *given: heard.extend(given[0].tunings) or embed(self, *given))
     client.post("/api/answers", json={"file": first["id"], "label": "_other"})
     undo = client.post("/api/answers", json={"file": first["id"], "label": "new"}).json()["undo"]
     assert counts(path) == before | {"new": 1} and first["id"] not in [
         own["id"] for own in client.get("/api/queue").json()
     ]
-    monkeypatch.undo()
+    assert not set(heard) & set(model.scorer.describer.tunings)
     assert client.post("/api/undo", json={"id": undo}).status_code == 200
     assert counts(path) == before | {"_other": 1}
+
+
+def test_the_folder_is_heard_again_only_in_a_tuning_that_is_new(model, audio, monkeypatch):
+    whole, low, high = Tuning(), Tuning(1, (0, 1000)), Tuning(1, (2000, 8000))
+    library, afresh, wanted = Library(audio, None), Library(audio, None), Describer(model.encoder, [high, whole])
+    library.embedding(Describer(model.encoder, [whole, low])).wait()
+    afresh.embedding(wanted).wait()
+    heard, embed = set(), Describer.embed_stream
+    monkeypatch.setattr(
+        Describer, "embed_stream", lambda self, blocks: heard.update(self.tunings) or embed(self, blocks)
+    )
+    library.embedding(wanted).wait()
+    np.testing.assert_array_equal(library.embedding(wanted).vectors, afresh.embedding(wanted).vectors)
+    assert library.embedding(Describer(model.encoder, [whole])).done == len(library.files) and heard == {high}
 
 
 def test_two_servers_and_the_command_line_lose_nothing(connect, path, audio, cli):

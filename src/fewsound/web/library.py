@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.trained import digest
 from fewsound.scoring import Describer
+from fewsound.scoring.views import row_size
 
 MOST_FILES = 100_000
 LONGEST_CLIP_SECONDS = 30.0
@@ -63,7 +65,7 @@ class Library:
         """Starts the work, unless it is done or under way for this describer."""
         if self._work is None or self._work.describer.fingerprint != describer.fingerprint:
             self.close()
-            self._work = Embedding(self, describer)
+            self._work = Embedding(self, describer, self._work)
         return self._work
 
     def close(self) -> None:
@@ -74,20 +76,34 @@ class Library:
 class Embedding:
     """The first `done` rows of `vectors` are final. Those of recordings, silence and bad files are zero."""
 
-    def __init__(self, library: Library, describer: Describer) -> None:
-        self.describer, self._library, self.done = describer, library, 0
+    def __init__(self, library: Library, describer: Describer, earlier: "Embedding | None" = None) -> None:
+        """What `earlier`, which has stopped, heard in the same tunings is not heard again."""
+        self.describer, self._library = describer, library
         self.vectors = np.zeros((len(library.files), describer.dimensions), np.float32)
+        self._by_tuning = self.vectors.reshape(len(library.files), len(describer.tunings), row_size(describer.encoder))
+        self._heard = np.zeros(len(describer.tunings), int)  # files, in each tuning
+        if earlier and earlier.describer.encoder.fingerprint == describer.encoder.fingerprint:
+            for before, tuning in enumerate(earlier.describer.tunings):
+                if tuning in describer.tunings:
+                    now = describer.tunings.index(tuning)
+                    self._by_tuning[:, now], self._heard[now] = earlier._by_tuning[:, before], earlier._heard[before]
+        self.done = int(self._heard.min())
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def _run(self) -> None:
-        for row, vector in enumerate(ordered_map(self._embed, self._library.files, worker_count(None))):
+        files = self._library.files
+        missing = np.flatnonzero(self._heard < len(files))
+        describer = Describer(self.describer.encoder, [self.describer.tunings[number] for number in missing])
+        vectors = ordered_map(partial(self._embed, describer), files[self.done :], worker_count(None))
+        for row, vector in enumerate(vectors, self.done):
             if self._stopping.is_set():
                 return
-            self.vectors[row], self.done = vector, row + 1
+            self._by_tuning[row, missing] = np.reshape(vector, (len(missing), -1)) if np.ndim(vector) else vector
+            self._heard, self.done = np.maximum(self._heard, row + 1), row + 1
 
-    def _embed(self, file: File) -> Floats | float:
+    def _embed(self, describer: Describer, file: File) -> Floats | float:
         try:
             blocks, seconds = list[Audio](), 0.0
             for block in stream_audio(file.path, None, self._library.channel):
@@ -96,7 +112,7 @@ class Embedding:
                     file.seconds = max(seconds, seconds_of(file.path))
                     return 0.0
             file.seconds = seconds
-            return self.describer.embed_stream(blocks)
+            return describer.embed_stream(blocks)
         except FewsoundError as error:
             file.error = str(error).encode(errors="replace").decode()
             return 0.0
