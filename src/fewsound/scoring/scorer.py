@@ -1,7 +1,8 @@
 """A model's classes, ready to judge whole clips and the segments of a scene."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,6 +96,12 @@ class Scorer:
             for space, values, sounding in zip(self.spaces, of_spaces, heard, strict=True)
         ]
         return xp.astype(xp.take(xp.concat(parts, axis=1), xp.asarray(self._class_order), axis=1), xp.float64) + 1e-30
+
+    def asking_only(self, numbers: Collection[int]) -> "Scorer":
+        """For a search that proposes the segments of only these classes. The others are still their rivals."""
+        narrowed = copy(self)
+        narrowed.spaces = [space.at_home_to(numbers) for space in self.spaces if np.isin(space.home, [*numbers]).any()]
+        return narrowed
 
     def questions(self, scene: Scene, space: Space, first: int = 0, last: float = math.inf) -> Iterator[Questions]:
         """For each class of the space, about the segments that are proposed from frame `first` to frame `last`."""

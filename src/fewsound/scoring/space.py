@@ -1,6 +1,7 @@
 """The classes that share a tuning, with the examples that a sound heard that way is compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -83,6 +84,11 @@ class Space:
     @cached_property
     def _measured(self) -> Views:
         return self.examples[self.references.columns[0]]
+
+    def at_home_to(self, numbers: Collection[int]) -> "Space":
+        narrowed, kept = copy(self), np.isin(self.home, [*numbers])
+        narrowed.home, narrowed.home_columns = self.home[kept], self.home_columns[kept]
+        return narrowed
 
     def compare(self, queries: Views) -> Comparison:
         xp, task = namespace(queries.rows), self.references.supports.task(queries.vector)
