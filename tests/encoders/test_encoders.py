@@ -7,6 +7,7 @@ from fewsound.audio.sound import Sound
 from fewsound.audio.synthetic import SOUNDS, take
 from fewsound.encoders import KINDS, open_encoder
 from fewsound.encoders.projection import Projection
+from fewsound.encoders.variants import word_variants
 
 
 @pytest.fixture
@@ -79,6 +80,40 @@ def test_frames_keep_their_time_in_a_long_sound(encoder_name, kind, rng):
     alone, within = (encoder.hear(Sound.of(part)).frames for part in (bird, samples))
     matches = [(alone * within[start : start + 20]).sum() for start in range(600)]
     assert abs(np.argmax(matches) - 500) <= 1
+
+
+def test_variants_move_pitch_and_pace_by_what_they_say():
+    sound = Sound.of(tone(1.0, 2000))
+    variants = [variant.magnitudes for variant in load_encoder("builtin", "words").variants(sound)]
+    assert [len(magnitudes) for magnitudes in variants] == [100, 100, 80, 125]
+    assert [40 * magnitudes[50].argmax() for magnitudes in variants] == pytest.approx([2245, 1782, 2000, 2000], abs=30)
+    for frames in range(1, 200):
+        assert all(len(variant.magnitudes) for variant in word_variants(Sound.of(np.ones(160 * frames, np.float32))))
+
+
+def test_a_steady_sound_has_one_vector_however_long_it_lasts(rng):
+    hum = sum(tone(3, hz, level=0.1) for hz in (110, 330, 1210)) + rng.normal(0, 0.002, 48_000)
+    other = sum(tone(3, hz, level=0.1) for hz in (150, 450, 900)) + rng.normal(0, 0.002, 48_000)
+    long, short, unlike = load_encoder("builtin").embed([Audio(hum), Audio(hum[:8000]), Audio(other)])
+    assert long @ short > max(0.85, long @ unlike)
+
+
+def test_the_default_is_builtin_but_for_speech(whisper):
+    assert [load_encoder(kind=kind).name for kind in KINDS] == ["builtin", whisper, whisper]
+    every = open_encoder("default", "auto")
+    assert [every.gives_vectors_of(kind) for kind in KINDS] == [True, False, False]
+
+
+def test_speech_is_told_from_other_sounds(shared):
+    every = open_encoder("builtin", "auto")
+    for corpus, is_speech in [
+        ("wake-phrases", True),
+        ("fsdd-speakers", True),
+        ("sap-machine", False),
+        ("catmeows", False),
+    ]:
+        files = sorted((shared / "corpora" / corpus).glob("*/*"))[::12]
+        assert np.mean((every.likeness(every.embed(files))[:, 0] < 0.5) == is_speech) > 0.9
 
 
 def test_unknown_names_list_the_known():

@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load, load_file, save
 
 import fewsound
 from fewsound import FewsoundError, FewsoundWarning
 from fewsound.corpus import read_corpus
+from fewsound.encoders import projected
 from fewsound.training import loop, material
 from fewsound.training.data import Batches, Pool, hide_labels
 from fewsound.training.features import Features
@@ -21,6 +22,7 @@ from fewsound.training.settings import Settings
 
 QUICK = {"segment": 1.0, "episodes": 12, "validate_every": 6, "width": 0.25}
 ON_BUILTIN = {"encoder": "builtin", "kind": "sounds", "episodes": 12, "validate_every": 6}
+TUNING = {"network": "builtin", "segment": 0.6, "shot": 2, "queries": 2, "episodes": 12, "validate_every": 6}
 
 
 def metrics(folder):
@@ -45,6 +47,7 @@ def predict_without_torch(*words):
         (QUICK | {"method": "matching", "network": "soundnet", "segment": 0.6, "shot": 2, "queries": 2}, "matching"),
         (QUICK | {"method": "relation"}, "relation"),
         (ON_BUILTIN, "prototype"),
+        (TUNING, "prototype"),
         (ON_BUILTIN | {"method": "gnn", "attention": "intra-class", "folds": 2}, "gnn"),
         (ON_BUILTIN | {"method": "gnn", "form": "paper"}, "gnn"),
     ],
@@ -68,6 +71,38 @@ def test_what_is_trained_serves_the_same_calls_without_torch(corpus, demo, tmp_p
 def test_training_learns_its_classes(corpus, tmp_path):
     history = metrics(fewsound.train(corpus, tmp_path, **QUICK | {"episodes": 60, "validate_every": 60}).folder)
     assert float(history[-1]["train_loss"]) < 0.5 * float(history[0]["train_loss"])
+
+
+@pytest.mark.parametrize("kind", ["sounds", "words"])
+def test_builtin_is_fine_tuned_from_its_shipped_weights(corpus, demo, tmp_path, kind, monkeypatch):
+    shipped = fewsound.load_encoder("builtin", kind)
+    untouched = fewsound.load_encoder(fewsound.train(corpus, tmp_path / "a", **TUNING | {"kind": kind, "episodes": 0}))
+    before = untouched.embed(demo / "recordings")
+    assert np.vecdot(before, shipped.embed(demo / "recordings")).min() > 0.95
+    monkeypatch.setattr(loop.State, "best_row", property(lambda state: state.history[-1]))
+    result = fewsound.train(corpus, tmp_path / "b", **TUNING | {"kind": kind, "method": "prototypical"})
+    history, tuned = metrics(result.folder), fewsound.load_encoder(result)
+    assert float(history[-1]["train_loss"]) < float(history[0]["train_loss"])
+    assert np.vecdot(before, tuned.embed(demo / "recordings")).max() < 0.999
+    assert tuned.frame_dimensions == shipped.frame_dimensions and tuned.fingerprint != untouched.fingerprint
+
+
+@pytest.mark.parametrize("settings", [ON_BUILTIN, ON_BUILTIN | {"method": "gnn", "form": "paper"}])
+def test_a_trained_folder_outlives_a_change_of_the_shipped_encoder(corpus, demo, tmp_path, settings, monkeypatch):
+    result = fewsound.train(corpus, tmp_path / "run", **settings)
+    model = fewsound.enroll(demo / "examples", encoder=result)
+    model.save(tmp_path / "m.fewsound")
+    expected = [p.scores for p in model.predict(demo / "recordings")]
+    files = projected.shipped_files("builtin", "sounds")
+    tensors = load(files["builtin.sounds.safetensors"])
+    files["builtin.sounds.safetensors"] = save(tensors | {"mean": -tensors["mean"]})
+    monkeypatch.setattr(projected, "_one_kind", lambda *names: projected.OneKind(*names, files))
+    assert (
+        fewsound.load_encoder("builtin").fingerprint
+        != json.loads((result.folder / "settings.json").read_text())["base"]["fingerprint"]
+    )
+    for later in (fewsound.load(tmp_path / "m.fewsound"), fewsound.enroll(demo / "examples", encoder=result)):
+        assert [p.scores for p in later.predict(demo / "recordings")] == expected
 
 
 def test_a_killed_run_resumes_to_the_same_result(corpus, tmp_path, cli):
