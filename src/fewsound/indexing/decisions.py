@@ -142,11 +142,11 @@ class DecisionLog:
             self._write(map(asdict, decisions))
         return decisions
 
-    def undo(self, id: str) -> None:
+    def undo(self, *ids: str) -> None:
         with exclusive(self._file):
-            if all(decision.id != id for decision in self.standing()):
+            for id in set(ids).difference(decision.id for decision in self.standing()):
                 raise FewsoundError(f"{self._file.parent}: has no decision {id!r} that still holds")
-            self._write([{"undoes": id, "when": _now()}])
+            self._write({"undoes": id, "when": _now()} for id in ids)
 
     def _write(self, entries: Iterable[dict[str, Any]]) -> None:
         text = "".join(f"{json.dumps(entry)}\n" for entry in entries).encode()
