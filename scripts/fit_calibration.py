@@ -23,7 +23,7 @@ from fewsound.common.files import atomic_write
 from fewsound.common.progress import note, track
 from fewsound.scoring import calibrator
 
-SEARCHES, KNOWN_SHARE, HIDDEN_SEGMENT_SHARE = 1200, 0.75, 0.15
+SEARCHES, HIDDEN_SEGMENT_SHARE = 1200, 0.15
 HIDDEN, STEPS, BATCH = 24, 2500, 1024
 # Few searches stand behind each context, so the weights that it gives are held near their usual values.
 CONTEXT_NOISE = {"kind": 0.15, "classes": 0.1, "known": 0.15, "event": 1.2}
@@ -136,7 +136,7 @@ def known_questions(played: Round) -> Table:
     asked = np.nonzero(played.real)
     context, evidence = played.comparison.inputs(*asked, played.comparison.probabilities.argmax(axis=-1)[asked])
     known = played.truth[asked] >= 0
-    weights = np.where(known, KNOWN_SHARE / known.sum(), (1 - KNOWN_SHARE) / max(1, (~known).sum()))
+    weights = np.where(known, played.known_share / known.sum(), (1 - played.known_share) / max(1, (~known).sum()))
     return {"context": context, "evidence": evidence, "targets": known, "weights": weights}
 
 

@@ -14,11 +14,15 @@ from fewsound.heads import load_head
 from fewsound.scoring.evidence import Comparison
 from fewsound.scoring.kinds import KindJudge
 from simulation.families import Material, Rng, one_of
-from simulation.worlds import World, cut_to, elsewhere, phrases
+from simulation.worlds import World, cut_to, elsewhere, narrowband, phrases
 
 WAYS, SHOTS = (1, 1, 1, 2, 3, 5, 5, 5, 5, 10), (1, 1, 1, 2, 3, 5, 5, 5, 5, 10)
 DRAWS_A_WEIGHT, EPISODES, QUERIES, UNKNOWN_CLASSES = 60, 8, 4, 3
-SAME_RECORDING_SHARE, SHUFFLED_SHARE, MISLABELLED_SHARE = 0.3, 0.06, 0.04
+# A machine that is watched has given examples from many moments. Several that are told apart have each given one.
+WATCHED_SHARE, WATCHED_THROUGHOUT_SHARE, TWO_MODES_SHARE = 0.4, 0.8, 0.5
+# Of the clips asked about. Someone who enrols a machine's several states has enrolled most of what it does.
+KNOWN_SHARE, KNOWN_SHARE_OF_STATES = 0.75, 0.9
+SAME_RECORDING_SHARE, SHUFFLED_SHARE, MISLABELLED_SHARE = 0.3, 0.12, 0.04
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Round:
     truth: Ints  # (E, Q)
     real: Bools  # (E, Q), false for padding
     is_shuffled: bool
+    known_share: float = KNOWN_SHARE
 
 
 def rounds(world: World, rng: Rng) -> Iterator[Round]:
@@ -36,14 +41,35 @@ def rounds(world: World, rng: Rng) -> Iterator[Round]:
     groups = Counter(label for label, _ in {(clip.label, clip.group or clip) for clip in world.clips})
     for _ in range(rng.poisson(DRAWS_A_WEIGHT * world.weight)):
         shot, together = int(rng.choice(SHOTS)), rng.random() < SAME_RECORDING_SHARE
+        is_watched = bool(world.faults) and rng.random() < WATCHED_SHARE
+        if is_watched:
+            shot, together = int(rng.choice([5, 8, 10, 11])), rng.random() < WATCHED_THROUGHOUT_SHARE
+        elif world.faults:
+            together &= rng.random() < SAME_RECORDING_SHARE
         # A class from one recording cannot show how its sound changes between recordings.
         usable = {label for label, size in sizes.items() if size > shot + 1 and (together or groups[label] > 1)}
         ways = [way for way in WAYS if way + UNKNOWN_CLASSES <= len(usable)]
         if ways:
             clips = [clip if clip.label in usable else replace(clip, label=OTHER) for clip in world.clips]
-            way = 1 if world.faults and shot > 3 and rng.random() < 0.35 else one_of(rng, ways)
+            way = 1 if is_watched else one_of(rng, ways)
             sampler = EpisodeSampler(clips, way + UNKNOWN_CLASSES, shot, QUERIES, ignore_groups=together, training=True)
-            yield _round(world, sampler, way, shot, rng)
+            yield _watch(world, sampler, rng) if is_watched else _round(world, sampler, way, shot, rng)
+
+
+def _watch(world: World, sampler: EpisodeSampler, rng: Rng) -> Round:
+    """One machine, which may run in two modes, is asked about itself, its faults, and another machine."""
+    episodes, takes, forms = sampler.sample(EPISODES, rng), len(world.clips), world.forms - world.faults
+    second = int(rng.random() < TWO_MODES_SHARE)
+    examples = episodes.supports[:, 0].copy()
+    examples[:, ::2] = episodes.supports[:, second, ::2]
+    places, truth = [0, second, 0, second, 2], np.array([0, 0, -1, -1, -1]).repeat(QUERIES)
+    shape = EPISODES, len(places), QUERIES
+    asked_forms = rng.integers(forms, size=shape) * (rng.random(shape) < 0.3)
+    asked_forms[:, 2:4] = forms
+    queries = (episodes.queries[:, places] + takes * asked_forms).reshape(EPISODES, -1)
+    comparison = world.bank.compare(load_head("prototype"), examples, np.zeros(examples.shape[1], int), queries)
+    real = episodes.real_queries[:, places].reshape(EPISODES, -1)
+    return Round(comparison, np.tile(truth, (EPISODES, 1)), real, is_shuffled=False)
 
 
 def _round(world: World, sampler: EpisodeSampler, way: int, shot: int, rng: Rng) -> Round:
@@ -59,8 +85,6 @@ def _round(world: World, sampler: EpisodeSampler, way: int, shot: int, rng: Rng)
     )
     queries, real = episodes.queries + takes * asked_forms, episodes.real_queries.copy()
     truth = np.broadcast_to(np.r_[np.arange(way), [-1] * UNKNOWN_CLASSES][:, None], queries.shape)
-    if world.faults and way == 1 and shot > 3:  # one steady class is watched, for the faults of that very machine
-        queries[:, 1:-1], real[:, 1:-1] = episodes.queries[:, :1] + takes * forms, real[:, :1]
     is_shuffled = way > 1 and shot > 1 and rng.random() < SHUFFLED_SHARE
     if is_shuffled:
         examples = rng.permuted(examples, axis=1)
@@ -69,9 +93,10 @@ def _round(world: World, sampler: EpisodeSampler, way: int, shot: int, rng: Rng)
     others = None
     if rng.random() < 0.2:  # of the unknown classes that are asked about, or of some of them
         others = (episodes.supports[:, way + rng.integers(UNKNOWN_CLASSES) :] + takes * usual).reshape(EPISODES, -1)
+    known_share = KNOWN_SHARE_OF_STATES if world.faults and way > 1 else KNOWN_SHARE
     head = load_head("neighbours" if rng.random() < 0.08 else "prototype")
     comparison = world.bank.compare(head, examples, np.nonzero(kept)[0], queries.reshape(EPISODES, -1), others)
-    return Round(comparison, truth.reshape(EPISODES, -1), real.reshape(EPISODES, -1), is_shuffled)
+    return Round(comparison, truth.reshape(EPISODES, -1), real.reshape(EPISODES, -1), is_shuffled, known_share)
 
 
 def kind_questions(material: Material, rng: Rng) -> dict[str, np.ndarray]:
@@ -95,15 +120,16 @@ def kind_questions(material: Material, rng: Rng) -> dict[str, np.ndarray]:
     vectors = encoder.embed([Audio(elsewhere(take[0], rng) if rng.random() < 0.3 else take[0]) for take in takes])
     judge, said, speaker = KindJudge(encoder, vectors), *(np.array([take[n] for take in takes]) for n in (1, 2))
     is_read, is_word = np.char.startswith(said, "reading"), np.arange(len(takes)) < spoken
+    judges = [judge, KindJudge(encoder, encoder.embed([Audio(narrowband(take[0])) for take in takes]))]
     contexts, targets = [], []
     for _ in range(4000):
-        sort = rng.choice(6, p=[0.27, 0.15, 0.13, 0.13, 0.05, 0.27])
+        sort = rng.choice(6, p=[0.2, 0.15, 0.11, 0.25, 0.05, 0.24])
         pool = [
             is_word,  # words by many speakers
             ~is_word & ~is_read,  # phrases likewise
             is_word & (speaker == one_of(rng, material.speakers[:24])),  # one person's words
             is_word
-            & np.isin(said, rng.choice(material.vocabulary[:16], rng.integers(4, 16))),  # speakers of a few words
+            & np.isin(said, rng.choice(material.vocabulary[:16], rng.integers(3, 12))),  # speakers of a few words
             is_word & (said == one_of(rng, material.vocabulary[:16])),  # speakers of one word
             is_read,
         ][sort]
@@ -112,6 +138,6 @@ def kind_questions(material: Material, rng: Rng) -> dict[str, np.ndarray]:
         shot = one_of(rng, list(SHOTS))
         members = [rng.permutation(np.flatnonzero(pool & (names == name)))[:shot] for name in classes]
         labels = np.repeat(np.arange(len(members)), [len(part) for part in members])
-        contexts.append(judge.context(np.concatenate(members)[None], labels)[0])
+        contexts.append(judges[rng.random() < 0.3].context(np.concatenate(members)[None], labels)[0])
         targets.append(sort < 3)
     return {"context": np.stack(contexts), "targets": np.array(targets)}

@@ -115,8 +115,12 @@ class Species:
         )
 
     def neighbour(self, rng: Rng) -> "Species":
-        """Another that sings in the same band or, plainly higher or lower, the same song."""
-        if rng.random() < 0.75:
+        """Another that sings in the same band or, plainly higher or lower, the same song; or backwards."""
+        sort, sweep = rng.random(), abs(self.syllables[0].octaves[0] - self.syllables[0].octaves[-1])
+        if sort < 0.25 and sweep > 0.15 + 2 * self.looseness:
+            backwards = [replace(syllable, octaves=syllable.octaves[::-1]) for syllable in self.syllables]
+            return replace(self, syllables=backwards, song=self.song[::-1])
+        if sort < 0.8:
             return Species.random(rng, self.hz * 2 ** rng.normal(0, 0.2))
         return replace(self, hz=min(6500, self.hz * 2 ** (rng.choice([-1, 1]) * (0.35 + 5 * self.looseness))))
 

@@ -33,7 +33,7 @@ from simulation.families import (
     trimmed,
 )
 
-SORTS = {"calls": 0.52, "everyday": 0.14, "steady": 0.1, "finch": 0.07, "words": 0.14, "voices": 0.03}
+SORTS = {"calls": 0.52, "everyday": 0.14, "steady": 0.11, "finch": 0.05, "words": 0.15, "voices": 0.03}
 _LEAST_OVERLAP = 0.3
 Event = tuple[float, float, str]
 
@@ -197,7 +197,7 @@ def _calls(material: Material, rng: Rng) -> Search:
 
     def another(rng: Rng) -> Family:
         """Most share its band, as the birds of one wood do."""
-        if isinstance(first, Species) and rng.random() < 0.4:
+        if isinstance(first, Species) and rng.random() < 0.5:
             return first.neighbour(rng)
         other = material.call(rng)
         octaves = np.log2(pitch_of(first(rng)) / pitch_of(other(rng))) + rng.normal(0, 0.2)
@@ -226,7 +226,7 @@ def _steady(material: Material, rng: Rng) -> Search:
     count = rng.choice([1, 1, 2])
     examples = _clips({str(n): lasting(chosen[n], seconds, 1.2 * seconds) for n in range(count)}, place, 5, rng)
     recording = Recording(place if rng.random() < 0.5 else Place.random(material, rng, lowest=12), rng, 45)
-    recording.fill({str(n): lasting(chosen[n], seconds, 25) for n in range(count)}, 14, 3, least=8)
+    recording.fill({str(n): lasting(chosen[n], seconds, 40) for n in range(count)}, 14, 3, least=8)
     recording.clutter([*(lasting(clips, 1, 6) for clips in chosen[count:]), material.snippet], 8)
     return Search(examples, recording.audio().samples, recording.events, rarity=1.5)
 

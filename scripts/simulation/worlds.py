@@ -11,6 +11,7 @@ import fewsound
 from fewsound import Audio, load_encoder
 from fewsound.audio import SAMPLE_RATE
 from fewsound.audio.augment import add_noise, microphone, rerecord
+from fewsound.audio.sounding import hop_powers
 from fewsound.common.arrays import Floats, unit
 from fewsound.common.files import atomic_write, cache_folder
 from fewsound.common.trained import digest
@@ -122,15 +123,49 @@ def _individuals(material: Material, rng: Rng) -> list[Take]:
 
 
 def _machines(material: Material, rng: Rng) -> list[Take]:
-    """A recording is a class. Its groups are its clips, or the halves of its only one."""
+    """A recording is a class. Its groups are its clips or the halves of its only one, between which it drifts."""
     takes = []
-    for number in rng.permutation(len(material.steady))[:45]:
-        clips = material.steady[number][:4]
-        parts = clips if len(clips) > 1 else np.array_split(clips[0], 2)
-        for take in range(20):
-            gain = np.float32(10 ** rng.normal(0, 0.03))
-            takes.append((parts[take % len(parts)] * gain, str(number), str(take % len(parts))))
+    for number in np.argsort([-len(clips) - 2 * rng.random() for clips in material.steady])[:60]:
+        clips, drift = material.steady[number][:3], between(rng, 0.5, 4)
+        for group, part in enumerate(clips if len(clips) > 1 else np.array_split(clips[0], 2)):
+            part = microphone(at_speed(part, 2 ** rng.normal(0, 0.02 * drift)), rng, decibels=drift)
+            takes += [(part * np.float32(10 ** rng.normal(0, 0.02)), str(number), str(group)) for _ in range(7)]
     return takes
+
+
+def _recordings(material: Material, rng: Rng) -> list[Take]:
+    """Likewise of any long everyday sound, which may change a great deal from one clip to the next."""
+    clips: dict[str, list[Floats]] = {}
+    for clip, samples in zip(material.everyday.clips, material.everyday.samples, strict=True):
+        if np.ptp(np.log10(hop_powers(samples, SAMPLE_RATE // 2) + 1e-12)) < 0.8:
+            clips.setdefault(str(clip.group), []).append(samples)
+    several = [(name, parts) for name, parts in clips.items() if len(parts) > 1]
+    return [
+        (part, name, str(group)) for name, parts in several for group, part in enumerate(parts[:4]) for _ in range(6)
+    ]
+
+
+def _telephones(material: Material, rng: Rng) -> list[Take]:
+    """Voices that are hard to tell apart, each in its own room and at its own distance."""
+    takes, speakers = [], rng.choice(material.speakers, 5, replace=False)
+    for number in range(14):
+        decibels, clearness, alike = rng.normal(-30, 7), rng.uniform(15, 45), rng.choice(speakers, rng.integers(1, 4))
+        for word in rng.choice(material.vocabulary, 20).tolist():
+            samples = np.pad(material.said([word], one_of(rng, alike.tolist()), rng), rng.integers(0, 1500, 2))
+            samples = add_noise(microphone(samples, np.random.default_rng(number)), rng, clearness + rng.normal(0, 2))
+            samples = samples / samples.std() * np.float32(10 ** ((decibels + rng.normal(0, 2.5)) / 20))
+            takes.append((narrowband(samples), str(number), word))
+    return takes
+
+
+def narrowband(samples: Floats) -> Floats:
+    return fewsound.load_audio(fewsound.load_audio(Audio(samples), 8000)).samples
+
+
+def _look_alikes(rng: Rng, hz: float) -> list[Family]:
+    """Species of one band, some of which sing another's song higher, lower or backwards."""
+    species = [Species.random(rng, hz) for _ in range(6)]
+    return [*species, *(one.neighbour(rng) for one in species)]
 
 
 def _one_machine(material: Material, rng: Rng) -> list[Take]:
@@ -190,21 +225,24 @@ def recipes(material: Material) -> Iterator[Recipe]:
     yield Recipe(
         "calls", "sounds", 1.5, lambda rng: _of_families([material.call(rng) for _ in range(60)], 10, rng), both
     )
-    for number in range(3):
-        hz = 600 * 2.5**number
+    for number in range(5):
+        hz = 500 * 1.7**number
         yield Recipe(
             f"calls at {hz}",
             "sounds",
-            0.3,
-            lambda rng, hz=hz: _of_families([Species.random(rng, hz) for _ in range(12)], 10, rng),
+            0.2,
+            lambda rng, hz=hz: _of_families(_look_alikes(rng, hz), 10, rng),
             both,
         )
-        yield Recipe(f"individuals {number}", "sounds", 0.3, lambda rng: _individuals(material, rng), [_plain])
+        yield Recipe(f"individuals {number}", "sounds", 0.25, lambda rng: _individuals(material, rng), [_plain])
         yield Recipe(
-            f"one machine {number}", "sounds", 0.3, lambda rng: _one_machine(material, rng), [_plain, cut_to(0.6)]
+            f"one machine {number}", "sounds", 0.35, lambda rng: _one_machine(material, rng), [_plain, cut_to(0.6)]
         )
     cuts = [cut_to(1), cut_to(0.45), cut_to(2.5), _faulty(material)]
-    yield Recipe("machines", "sounds", 2.5, lambda rng: _machines(material, rng), cuts, faults=1)
+    yield Recipe("drifting machines", "sounds", 3, lambda rng: _machines(material, rng), cuts, faults=1)
+    yield Recipe("recordings", "sounds", 2, lambda rng: _recordings(material, rng), cuts, faults=1)
+    for kind, weight in (("voices", 0.9), ("sounds", 0.5)):
+        yield Recipe(f"telephones as {kind}", kind, weight, lambda rng: _telephones(material, rng), [_plain])
     yield Recipe(
         "readers",
         "voices",

@@ -49,12 +49,16 @@ class ClassModel:
         after = scan.prominences(segments.ends, segments.ends + flank)
         slices = np.sort(np.vecdot(unit(views.order.reshape(len(views), SLICES, -1)), self.slices), axis=1)
         is_whole = ~segments.partial
+        # A steady sound that goes on becomes the background, which then says nothing against it.
+        has_background = is_whole | (not pattern.is_steady)
+        prominence = np.where(has_background, prominence, pattern.prominence)
+        match, best_match, shifted_match = np.where(has_background, [match, best_match, shifted_match], pattern.match)
         evidence = [
             match,
             match / max(pattern.match, 0.2),
             best_match - pattern.match,
             np.arcsinh((match - pattern.match) / (self.match_spread + 0.03)),
-            np.arcsinh((match - usual) / (spread + 0.02)),
+            np.arcsinh((match - usual) / (spread + 0.02)) * has_background,
             match - self.hardest_match,
             np.maximum(match, shifted_match) - self.hardest_match,
             self.by_vector(views.direction).clip(-1, 2),
@@ -66,8 +70,8 @@ class ClassModel:
             np.tanh((prominence - np.maximum(before, after)) / 8) * is_whole,
             np.log(lengths / pattern.shortest).clip(max=0) * is_whole,
             np.log(pattern.longest / lengths).clip(max=0) * is_whole,
-            -self.by_vector(background.direction).clip(-1, 2),
-            -np.vecdot(views.direction, background.direction),
+            -self.by_vector(background.direction).clip(-1, 2) * has_background,
+            -np.vecdot(views.direction, background.direction) * has_background,
         ]
         context = [
             segments.partial,

@@ -15,8 +15,10 @@ from fewsound.scoring.references import Nearness, References
 
 # A sound is plain noise only if it is far nearer to that than to any example: rain hisses, and engines hum.
 _NOISE_DISTANCE_FACTOR, _NOISE_HANDICAP, _BENEFIT_OF_DOUBT = 1.8, 0.04, 1.0
+# Users mark `_other` to be rid of its like. At two thirds of the distance, that is believed whatever else is seen.
+_PLAINLY_NEARER, _OTHER_STEEPNESS = 0.4, 20.0
 _LEAST_DEVIATION = 0.15
-_LOST_TO_WRONG_KIND = 0.7  # the share of answers that are mere guesses, where the wrong kind was chosen
+_LOST_TO_WRONG_KIND = 0.9  # the share of answers that are mere guesses, where the wrong kind was chosen
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Comparison:
         """(E, Q, C, scores) the head's, then the other views'."""
         verdict = self.verdict if self.head.joins_views else PrototypeHead().judge(self.adapted)
         xp, nearness = self._xp, self.nearness
-        views = [*nearness.to_mean[1:, ...], nearness.nearest[0, ...], nearness.nearest[3, ...]]
+        views = [*nearness.to_mean[1:, ...], nearness.nearest[0, ...], *nearness.nearest[3:, ...]]
         scores = xp.stack([xp.log(verdict.probabilities + 1e-12), *(-view for view in views)], axis=-1)
         return xp.astype(scores, xp.float32, copy=False)
 
@@ -114,9 +116,9 @@ class Comparison:
             cosine,
             *-typical[:4, :],
             *(usual_typical - typical),
-            *nearer[:4, :],
+            *nearer,
             deviations_nearer[0, :],
-            deviations_nearer[3, :],
+            *deviations_nearer[3:, :],
             lead,
             xp.minimum(lead, 0),
             cosine - (xp.sum(cosines, axis=1) - cosine) / max(count - 1, 1),
@@ -139,18 +141,20 @@ class Comparison:
         mine = xp.maximum(self._nearest_cosine(*asked), self.task.to_means[asked])
         return xp.clip(xp.log((1.02 - self.outsiders.other[episodes, queries]) / (1.02 - mine)), -3, 0)
 
-    def beyond_noise(self, episodes: Ints, queries: Ints, classes: Ints) -> Floats:
-        """For each question, near 1 unless the query is plain hiss or hum."""
+    def beyond_outsiders(self, episodes: Ints, queries: Ints, classes: Ints) -> Floats:
+        """For each question, near 1 unless the query is plain hiss or hum, or plainly nearer to an `_other` example."""
         scale, to_noise = self.task.supports.scale, self.outsiders.noise[episodes, queries]
         noise = 1 - (1 - to_noise) * _NOISE_DISTANCE_FACTOR - _NOISE_HANDICAP * (1 - scale.between)
-        return sigmoid(scale.sharpness * (self._nearest_cosine(episodes, queries, classes) - noise) + _BENEFIT_OF_DOUBT)
+        lead = self._nearest_cosine(episodes, queries, classes) - noise
+        not_other = sigmoid(_OTHER_STEEPNESS * (self._lead_over_others(episodes, queries, classes) + _PLAINLY_NEARER))
+        return sigmoid(scale.sharpness * lead + _BENEFIT_OF_DOUBT) * not_other
 
     def known(self, classes: Ints) -> Floats:
         """(E, Q) that each query is of an enrolled class, where `classes` are the nearest and three in four are."""
         xp = self._xp
         asked = [xp.reshape(xp.asarray(numbers), (-1,)) for numbers in (*np.indices(classes.shape), classes)]
         odds = calibrator.log_odds(calibrator.layers_of("known"), *self.inputs(*asked), xp)
-        return xp.reshape(sigmoid(odds) * self.beyond_noise(*asked), classes.shape)
+        return xp.reshape(sigmoid(odds) * self.beyond_outsiders(*asked), classes.shape)
 
     def answers(self) -> Answers:
         best = self.probabilities.argmax(axis=-1)

@@ -30,6 +30,7 @@ class LearningSettings:
     seconds_around: float = 12.0
     longest_seconds: float = 60.0
     steady_change: float = 2.5  # dB between its thirds, under which a sound could go on for ever
+    no_prominence: float = 2.8  # dB over the floor, which a steady noise itself reaches
     plain_prominence: float = 9.0  # dB over the floor, from which a sound's own change shows
     template_depth: float = 30.0  # dB; a faint event shows no more than this of a loud example
     lone_match: float = 0.65  # what a new event is taken to score against the only example
@@ -76,7 +77,7 @@ def learn_class(marks: Sequence[Mark], encoder: Encoder, slowdown: float | None 
     pattern = replace(pattern, match=float(np.median(matches)))
     background, background_matches = _background(takes, marks, pattern, encoder, tuning)
     # What scores like the examples is an event that was left unmarked.
-    is_alike = background_matches > 0.8 * pattern.match
+    is_alike = (background_matches > 0.8 * pattern.match) | pattern.is_steady
     by_vector = _discriminant(views.direction, background.direction[~is_alike])
     is_event = is_alike & (by_vector(background.direction) > 0.7)
     background, background_matches = background[~is_event], background_matches[~is_event]
@@ -125,8 +126,9 @@ def _pattern(takes: Sequence[_Take], encoder: Encoder, bands: slice) -> Pattern:
     pause = 1.3 * stride * np.median([np.diff(loud).max(initial=1) - 1 for loud in louds]) + length / 12
     changes = [change_of(take.scene.power[take.start : take.end, bands]) for take in takes]
     prominence = float(np.median([20 * np.log10(np.mean(10 ** (salience / 20))) for salience in saliences]))
-    # A faint call seems steady when its background does.
-    is_plain = prominence > SETTINGS.plain_prominence or all(take.scene.floor is not None for take in takes)
+    # A faint call seems steady when its background does, but marks that show nothing at all are of that background.
+    is_faint = SETTINGS.no_prominence < prominence < SETTINGS.plain_prominence
+    is_plain = not is_faint or all(take.scene.floor is not None for take in takes)
     is_steady = (
         is_plain and length >= segments.SETTINGS.shortest_lasting and np.median(changes) < SETTINGS.steady_change
     )

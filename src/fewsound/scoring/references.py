@@ -20,8 +20,8 @@ _MOST_IN_TABLE = 4_000_000  # pairs
 _COPY = 1.1  # times the negligible distance
 _FAR = np.float32(1e9)
 # For each view: a distance that means nothing, and the usual one within a class, for classes of one example.
-_NEGLIGIBLE = np.array([0.02, 0.02, 0.02, 0.5, 9.0], np.float32)
-_USUAL = np.array([0.6, 0.6, 0.4, 40.0, 60.0], np.float32)
+_NEGLIGIBLE = np.array([0.02, 0.02, 0.02, 0.5, 1.5], np.float32)
+_USUAL = np.array([0.6, 0.6, 0.4, 40.0, 90.0], np.float32)
 
 
 class DistanceTable:
@@ -182,10 +182,12 @@ class References:
         """(E, features) what decides how much each view counts between classes."""
         skill, margin, between, closest = self._separation
         seconds, change = self.class_traits
+        beats_chance = np.tanh(skill.max(axis=0) * np.sqrt(min(len(self.supports.labels), 100)) / 2)
         columns = [
             *self._setting,
             np.mean(1 / np.minimum(self.supports.counts, 20)),
             *skill,
+            beats_chance,
             *margin,
             *(skill[1:] - skill[0]),
             *(between - self.spreads[0].mean(axis=-1)),

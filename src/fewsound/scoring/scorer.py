@@ -22,17 +22,17 @@ _BACKGROUND_FRAMES, _BACKGROUND_EVERY, _BACKGROUND_RANK = 64, 1024, 0.25
 
 @dataclass(frozen=True)
 class Questions:
-    """Is each segment an event of this class? The calibrator's inputs, and the share of belief that noise leaves."""
+    """Is each segment an event of this class? The calibrator's inputs, and the share of belief that outsiders leave."""
 
     number: int
     segments: Segments
     context: Floats
     evidence: Floats
-    beyond_noise: Floats
+    beyond_outsiders: Floats
 
     def probabilities(self) -> Floats:
         odds = calibrator.log_odds(calibrator.layers_of("event"), self.context, self.evidence)
-        return sigmoid(odds) * self.beyond_noise
+        return sigmoid(odds) * self.beyond_outsiders
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Scorer:
                 of_clips = comparison.inputs(*asked)
                 of_search = self.models[number].inputs(scan, segments, views[rows], backgrounds[rows])
                 context, evidence = (np.hstack(pair) for pair in zip(of_clips, of_search, strict=True))
-                yield Questions(number, segments, context, evidence, comparison.beyond_noise(*asked))
+                yield Questions(number, segments, context, evidence, comparison.beyond_outsiders(*asked))
 
 
 def _backgrounds(scene: Scene, ends: Ints, space: Space) -> Views:

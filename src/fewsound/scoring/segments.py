@@ -145,7 +145,10 @@ class Segments:
 
 @dataclass(frozen=True)
 class Matches:
-    """For each place of the examples in the scene: their mean and best score, that at the best pitch, and the span that they take."""
+    """For each place of the examples in the scene: their mean and best score, and the span that they take.
+
+    `shifted` is the mean score at the best other pitch.
+    """
 
     mean: Floats
     best: Floats

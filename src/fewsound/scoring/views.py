@@ -13,12 +13,13 @@ from fewsound.common.arrays import Floats, Ints, as_index, length, namespace, un
 from fewsound.encoders import Encoder
 from fewsound.encoders.pooling import Average
 
-VIEWS = ("vector", "order", "outline", "spectrum", "level")
+VIEWS = ("vector", "order", "outline", "spectrum", "levels")
 SLICES = 8
 _BANDS = 64
-_TRAITS = 3  # level, seconds and change
+_TRAITS = 2  # seconds and change
 _SPECTRUM_END = _TRAITS + 2 * _BANDS
-_OUTLINE_END = _SPECTRUM_END + SLICES * _BANDS // 2
+_LEVELS_END = _SPECTRUM_END + 2 * _BANDS
+_OUTLINE_END = _LEVELS_END + SLICES * _BANDS // 2
 _SILENT_MAGNITUDE = 1e-3  # about what dither on 16 bits reaches
 
 
@@ -29,6 +30,7 @@ class ViewSettings:
     standing_out: float = 8.0  # times the background, that a sound must reach before the rest is cut away
     edge_depths: tuple[float, float] = (1e-3, 0.05)  # the least and most of its peak at which a sound ends
     spectrum_depth: float = 70.0  # dB; what lies lower is the codec's, not the sound's
+    levels_depth: float = 80.0  # dB; deeper, since the recording's own hiss is part of that view
     outline_depth: float = 35.0  # dB; what lies lower is lost in most backgrounds
     most_frames: int = 128  # that the plain views look at
 
@@ -82,6 +84,7 @@ def describe(sound: Sound, encoder: Encoder, augmented: bool = False) -> Average
     """A row of `Views` for up to 30 s, weighted so that the pieces of a longer sound can be added up."""
     power = mel_power(sound)
     xp, (start, end) = namespace(power), focus(power)
+    whole = _decibels(power[:: 1 + length(power) // SETTINGS.most_frames, :], SETTINGS.levels_depth)
     sound, power = sound.cut(start, end), power[start : end : 1 + (end - start) // SETTINGS.most_frames, :]
     hearing, levels = encoder.hear(sound), _decibels(power, SETTINGS.spectrum_depth)
     loudness = _decibels(power.sum(axis=1), SETTINGS.spectrum_depth)
@@ -90,11 +93,12 @@ def describe(sound: Sound, encoder: Encoder, augmented: bool = False) -> Average
     outline = _slicing(activity) @ xp.maximum(levels, levels.max(axis=None) - SETTINGS.outline_depth)
     outline = xp.reshape(outline[:, ::2] + outline[:, 1::2], (-1,))
     mean = xp.mean(levels, axis=0)
-    level = xp.mean(mean)
     parts = [
-        *(trait[None] for trait in (level, xp.log(frames / FRAME_RATE), xp.log(change_of(power) + 0.3))),
-        mean - level,
+        *(trait[None] for trait in (xp.log(frames / FRAME_RATE), xp.log(change_of(power) + 0.3))),
+        mean - xp.mean(mean),
         xp.std(levels, axis=0),
+        xp.mean(whole, axis=0),
+        xp.std(whole, axis=0),
         unit(outline - xp.mean(outline)),
     ]
     if hearing.frames is not None:
@@ -141,7 +145,7 @@ class Views:
     @property
     def outline(self) -> Floats:
         """The loud part of the spectrogram, in the same slices."""
-        return self.rows[:, _SPECTRUM_END:_OUTLINE_END]
+        return self.rows[:, _LEVELS_END:_OUTLINE_END]
 
     @property
     def spectrum(self) -> Floats:
@@ -149,13 +153,14 @@ class Views:
         return self.rows[:, _TRAITS:_SPECTRUM_END]
 
     @property
-    def level(self) -> Floats:
-        return self.rows[:, :1]
+    def levels(self) -> Floats:
+        """Likewise, but at the true level and with the background: what the recording is like, as well as the sound."""
+        return self.rows[:, _SPECTRUM_END:_LEVELS_END]
 
     @property
     def traits(self) -> Floats:
         """The logs of the seconds, and of how much the sound changes from start to end."""
-        return self.rows[:, 1:_TRAITS]
+        return self.rows[:, :_TRAITS]
 
     @property
     def sounding(self) -> np.ndarray:
@@ -186,6 +191,6 @@ def distances(first: Views, second: Views) -> Floats:
         1 - first.order @ second.order.T,
         1 - first.outline @ second.outline.T,
         between_decibels(first.spectrum, second.spectrum),
-        xp.square(first.level - second.level.T),
+        between_decibels(first.levels, second.levels),
     ]
     return xp.maximum(xp.stack(each), 0)
