@@ -13,9 +13,12 @@ from fewsound.common.parallel import ordered_map
 from fewsound.common.progress import note
 from fewsound.indexing.answers import store_answers, stored_answers
 from fewsound.indexing.catalogue import Catalogue, Recording
+from fewsound.indexing.estimating import estimate
 from fewsound.indexing.frames import Frames, Layer
 from fewsound.indexing.index import Index
-from fewsound.indexing.sifting import SETTINGS, Batch, Goal, Sifter
+from fewsound.indexing.ranking import Goal
+from fewsound.indexing.screening import Batch
+from fewsound.indexing.sifting import Sifter
 from fewsound.indexing.stretches import Visit
 from fewsound.scoring import Scorer
 from fewsound.scoring.tracking import Candidate
@@ -79,7 +82,7 @@ class Inquiry:
 
     def best(self, recordings: Sequence[Recording], most: int) -> Iterator[Answer]:
         """Candidates among which are the best so many events."""
-        goal = Goal((), most)
+        goal = Goal(most=most)
         for batch in batches(recordings):
             yield from self._answers(batch, goal).values()
 
@@ -105,7 +108,8 @@ class Inquiry:
                 for answer, visit in zip(heard, visits, strict=True):
                     answer.candidates |= visit.candidates
             batch, unheard = self._batch(sifter, [answer for answer in answers.values() if answer.is_estimate])
-            for answer, found in zip(unheard, sifter.estimate(batch, goal) if unheard else (), strict=True):
+            least = {number: goal.bar(number) for number in sifter.screens}
+            for answer, found in zip(unheard, estimate(batch, least) if unheard else (), strict=True):
                 for number, candidates in found.items():
                     seconds = answer.recording.seconds
                     within = (each for each in candidates if each.start < seconds)
@@ -161,7 +165,7 @@ class Inquiry:
 
 def _stored(answer: Answer, thresholds: Sequence[float]) -> dict[str, object]:
     candidates = [
-        (number, [astuple(each) for each in found if each.confidence >= min(SETTINGS.least_kept, thresholds[number])])
+        (number, [astuple(each) for each in found if each.confidence >= thresholds[number] - 1e-6])
         for number, found in answer.candidates.items()
     ]
     return {"thresholds": list(thresholds), "candidates": candidates}

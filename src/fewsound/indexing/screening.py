@@ -1,6 +1,6 @@
 """How much each stored cell resembles each class. This only says where to look: the scorer judges what is there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from fewsound.scoring.matching import correlations
 from fewsound.scoring.segments import Pattern
 
 CUES = ("match", "best match", "profile", "prominence", "likeness", "nearest")
+MATCH, LIKENESS = CUES.index("match"), CUES.index("likeness")
 _ROWS_AT_ONCE, _VECTORS_AT_ONCE = 1 << 14, 512  # few enough to stay in the processor's cache
 _LEAST_MATCH = 0.3
 
@@ -89,7 +90,7 @@ def products(vectors: np.ndarray, directions: Floats, layer: Layer) -> Floats:
     return result
 
 
-def vector_cues(screens: Sequence[Screen], vectors: np.ndarray) -> list[Floats]:
+def _vector_cues(screens: Sequence[Screen], vectors: np.ndarray) -> list[Floats]:
     """For each class, the last two `CUES`: 0 for a usual cell, and 1 for the examples themselves."""
     layer, cues = screens[0].layer, []
     usual = vectors[:: 1 + len(vectors) // 2048].mean(axis=0, dtype=np.float32) / np.float32(layer.vector_length)
@@ -101,3 +102,29 @@ def vector_cues(screens: Sequence[Screen], vectors: np.ndarray) -> list[Floats]:
         found = (products(vectors, directions, layer) - directions @ usual / 2) / np.vecdot(directions, directions)
         cues.append(np.column_stack([found[:, 0], found[:, 1:].max(axis=1)]))
     return cues
+
+
+class Batch:
+    """The stored cells of some recordings, end to end, as each class at the layer's speed sees them."""
+
+    def __init__(self, screens: Mapping[int, Screen]) -> None:
+        self.screens, self._vectors = screens, list[np.ndarray]()
+        self._shapes: dict[int, list[tuple[Floats, Ints]]] = {number: [] for number in screens}
+        self.starts = [0]
+
+    def add(self, vectors: np.ndarray, shapes: Sequence[tuple[Floats, Ints]]) -> None:
+        self._vectors.append(vectors)
+        self.starts.append(self.starts[-1] + len(vectors))
+        for number, shape in zip(self.screens, shapes, strict=True):
+            self._shapes[number].append(shape)
+
+    def joined(self) -> tuple[np.ndarray, dict[int, tuple[Floats, Ints]]]:
+        """The vectors, and each class's cues and places."""
+        vectors, self._vectors = np.concatenate(self._vectors), []
+        seen = {}
+        for (number, shapes), more in zip(
+            self._shapes.items(), _vector_cues(list(self.screens.values()), vectors), strict=True
+        ):
+            cues, places = (np.concatenate(parts) for parts in zip(*shapes, strict=True))
+            seen[number] = np.hstack([cues, more]), places
+        return vectors, seen
