@@ -24,7 +24,7 @@ def sample(
     /,
     *,
     output: options.Output,
-    count: int = 100,
+    count: int = 200,
     clips: Path | None = None,
     channel: options.Channel = None,
     workers: options.Workers = None,

@@ -9,7 +9,7 @@ from fewsound.common.arrays import sigmoid
 from fewsound.indexing.screening import LIKENESS, MATCH, Batch
 from fewsound.scoring.tracking import Candidate
 
-_EVEN_RESEMBLANCE = 0.6  # at which a cell is taken to be as likely an event as not
+_EVEN_RESEMBLANCE = 0.55  # at which a cell is taken to be as likely an event as not
 _SLOPE = 10.0  # log odds for each unit of resemblance
 
 
@@ -19,7 +19,7 @@ def estimate(batch: Batch, least: Mapping[int, float]) -> list[dict[int, list[Ca
     results: list[dict[int, list[Candidate]]] = [{} for _ in batch.starts[1:]]
     for number, (cues, places) in seen.items():
         pattern, layer = batch.screens[number].pattern, batch.screens[number].layer
-        resemblance = cues[:, LIKENESS] if pattern.is_warped else (2 * cues[:, LIKENESS] + cues[:, MATCH]) / 3
+        resemblance = cues[:, LIKENESS] if pattern.is_warped else cues[:, [LIKENESS, MATCH]].mean(axis=1)
         confidences = sigmoid(_SLOPE * (resemblance - _EVEN_RESEMBLANCE))
         rows = np.flatnonzero(confidences >= least[number])
         owners = np.searchsorted(batch.starts, rows, side="right") - 1

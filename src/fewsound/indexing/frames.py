@@ -4,7 +4,7 @@ import hashlib
 import math
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,10 +13,12 @@ import numpy as np
 
 from fewsound.audio import Audio, stream_audio
 from fewsound.audio.decode import form_of
+from fewsound.audio.samples import join
+from fewsound.audio.sound import FRAME_RATE, Sound
 from fewsound.common.arrays import Floats, unit
 from fewsound.common.parallel import ordered_map
 from fewsound.encoders import Encoder
-from fewsound.scoring.scale import Tuning
+from fewsound.scoring.scale import Mark, Tuning
 from fewsound.scoring.segments import levels_of
 from fewsound.scoring.streaming import Pace, Step, steps
 from fewsound.scoring.views import describe_spans
@@ -24,7 +26,7 @@ from fewsound.scoring.views import describe_spans
 VERSION = 1  # raise it with any change to what is stored, so that frames are made again
 BANDS, STEPS_A_DECIBEL = 32, 3
 _SHORTEST_CELL, _MOST_DIMENSIONS, _STEPS_A_DEVIATION = 128, 512, 24
-_FLOOR_WINDOW = 1024
+_FLOOR_WINDOW, _MOST_EXAMPLES = 1024, 16
 _PACE = Pace(4096, _FLOOR_WINDOW, _FLOOR_WINDOW)
 _QUIET_DECIBELS, _QUIET_CELLS_HEARD = 6.0, 4  # where no band rises further, one cell in so many is heard
 _TRAILER = struct.Struct("<dIII")  # seconds, sample rate, channels, and the CRC-32 of all that comes before
@@ -144,6 +146,20 @@ def _cells(step: Step, layer: Layer, encoder: Encoder) -> np.ndarray:
     vectors = unit(folded(describe_spans(scene.sound, spans, encoder, None).direction))
     cells["vector"] = np.rint(vectors * layer.vector_length).clip(-127, 127)[is_heard.cumsum() - 1]
     return cells
+
+
+def example_vectors(marks: Sequence[Mark], layer: Layer, encoder: Encoder) -> Floats:
+    """Heard as a cell is: in the whole band, and with whatever lies around a short sound."""
+    rows, frame_rate = [], FRAME_RATE * layer.slowdown
+    for mark in marks[:: -(-len(marks) // _MOST_EXAMPLES)]:
+        audio, start, end = mark.excerpt(_SHORTEST_CELL / 2 / frame_rate, _PACE.step / frame_rate)
+        sound = Sound.of(join(Tuning(layer.slowdown).heard([audio], encoder.sample_rate)).samples, encoder.sample_rate)
+        middle, count = round((start + end) / 2 * frame_rate), len(sound.magnitudes)
+        half = max(_SHORTEST_CELL, round((end - start) * frame_rate)) // 2
+        rows.append(
+            describe_spans(sound, [(max(0, middle - half), min(middle + half, count))], encoder, None).direction
+        )
+    return unit(folded(np.concatenate(rows)))
 
 
 def read_frames(path: Path, layer: Layer) -> Frames | None:

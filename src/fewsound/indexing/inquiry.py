@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from fewsound.indexing.ranking import Goal
 from fewsound.indexing.screening import Batch
 from fewsound.indexing.sifting import Sifter
 from fewsound.indexing.stretches import Visit
-from fewsound.scoring import Scorer
+from fewsound.scoring import Mark, Scorer
 from fewsound.scoring.tracking import Candidate
 
 _BATCH_SECONDS, _BATCH_RECORDINGS = 12 * 3600, 20_000
@@ -48,34 +49,41 @@ def batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
         yield batch
 
 
-class Inquiry:
-    """Use it inside `Index.reading`. `digest` tells this scorer from others, and is None if answers are not kept."""
+@dataclass(frozen=True)
+class Asker:
+    """What an index needs of a model: its scorer, each class's examples, and a digest that tells it from others."""
 
-    def __init__(
-        self,
-        index: Index,
-        catalogue: Catalogue,
-        scorer: Scorer,
-        digest: str | None,
-        channel: int | None,
-        workers: int,
-        ray: str | None = None,
-    ) -> None:
-        self._index, self._catalogue, self._scorer, self._workers, self._ray = index, catalogue, scorer, workers, ray
-        self._question = digest and f"events {digest} {channel}"
+    scorer: Scorer
+    marks: Sequence[Sequence[Mark]]
+    digest: str
+    channel: int | None
+
+
+class Inquiry:
+    """Use it inside `Index.reading`."""
+
+    def __init__(self, index: Index, catalogue: Catalogue, asker: Asker, workers: int, ray: str | None = None) -> None:
+        self._index, self._catalogue, self._asker, self._workers, self._ray = index, catalogue, asker, workers, ray
+        self._question, self._encoder = f"events {asker.digest} {asker.channel}", asker.scorer.encoder
+
+    @cached_property
+    def _sifters(self) -> list[Sifter]:
+        """One for each speed, whose frames are added if the index lacks them."""
+        scorer = self._asker.scorer
         slowdowns = sorted({model.scale.slowdown for model in scorer.models})
-        self._sifters = [Sifter(scorer, Layer.of(scorer.encoder, slowdown, channel), workers) for slowdown in slowdowns]
-        self._has_added = False
+        layers = [Layer.of(self._encoder, slowdown, self._asker.channel) for slowdown in slowdowns]
+        for layer in layers:
+            self._add_frames(layer)
+        return [Sifter(scorer, self._asker.marks, layer, self._workers) for layer in layers]
 
     def everything(self, recordings: Sequence[Recording], thresholds: Sequence[float]) -> Iterator[Answer]:
         """In order. What was found at these thresholds or lower ones is not sought again."""
         for batch in batches(recordings):
             known = self._known(batch, thresholds)
             fresh = self._answers([each for each in batch if each.fingerprint not in known], Goal(thresholds))
-            if self._question:
-                sure = [answer for answer in fresh.values() if not answer.error and not answer.is_estimate]
-                stored = {answer.recording.fingerprint: _stored(answer, thresholds) for answer in sure}
-                store_answers(self._index.path, self._question, stored)
+            sure = [answer for answer in fresh.values() if not answer.error and not answer.is_estimate]
+            stored = {answer.recording.fingerprint: _stored(answer, thresholds) for answer in sure}
+            store_answers(self._index.path, self._question, stored)
             for recording in batch:
                 found = known.get(recording.fingerprint)
                 yield fresh[recording.path] if found is None else Answer(recording, found)
@@ -88,7 +96,7 @@ class Inquiry:
 
     def _known(self, batch: Sequence[Recording], thresholds: Sequence[float]) -> dict[str, dict[int, list[Candidate]]]:
         keys = [recording.fingerprint for recording in batch]
-        stored = stored_answers(self._index.path, self._question, keys) if self._question else {}
+        stored = stored_answers(self._index.path, self._question, keys)
         return {
             key: {number: [Candidate(*values) for values in found] for number, found in answer["candidates"]}
             for key, answer in stored.items()
@@ -97,9 +105,7 @@ class Inquiry:
 
     def _answers(self, recordings: Sequence[Recording], goal: Goal) -> dict[str, Answer]:
         answers = {each.path: Answer(each, is_estimate=not self._catalogue.has_audio(each)) for each in recordings}
-        if answers:
-            self._add_layers()
-        for sifter in self._sifters:
+        for sifter in self._sifters if answers else ():
             batch, heard = self._batch(sifter, [answer for answer in answers.values() if not answer.is_estimate])
             if heard:
                 visits = [self._visit(answer.recording, sifter.layer) for answer in heard]
@@ -120,16 +126,12 @@ class Inquiry:
         frames = max(1, math.ceil(recording.seconds * FRAME_RATE * layer.slowdown))
         return Visit(self._catalogue.file_of(recording), layer.channel_in(recording.channels), frames)
 
-    def _add_layers(self) -> None:
-        if self._has_added:
-            return
-        self._has_added, catalogue = True, self._catalogue
-        for layer in (sifter.layer for sifter in self._sifters):
-            stored = self._index.layers.fingerprints(layer)
-            lacking = (each for each in catalogue.recordings if each.fingerprint not in stored)
-            if files := {each.fingerprint: catalogue.file_of(each) for each in lacking if catalogue.has_audio(each)}:
-                warn(f"{self._index.path}: adding the frames of {layer}, which this model needs; this is done once")
-                self._index.layers.add(layer, self._scorer.encoder, files, self._workers, self._ray)
+    def _add_frames(self, layer: Layer) -> None:
+        stored, catalogue = self._index.layers.fingerprints(layer), self._catalogue
+        lacking = (each for each in catalogue.recordings if each.fingerprint not in stored)
+        if files := {each.fingerprint: catalogue.file_of(each) for each in lacking if catalogue.has_audio(each)}:
+            warn(f"{self._index.path}: adding the frames of {layer}, which this model needs; this is done once")
+            self._index.layers.add(layer, self._encoder, files, self._workers, self._ray)
 
     def _batch(self, sifter: Sifter, answers: Sequence[Answer]) -> tuple[Batch, list[Answer]]:
         """With the answers that are in it. The others get their error."""
@@ -155,9 +157,9 @@ class Inquiry:
         if frames := layers.read(layer, key):
             return frames
         if answer.is_estimate:
-            raise FewsoundError(f"{file}: is missing or has changed, and the index has no sound frames of {layer}")
+            raise FewsoundError(f"{file}: is missing or has changed, and the index has no usable frames of {layer}")
         note(f"{self._index.path}: the frames of {file} are damaged, so they are made again.")
-        errors = layers.add(layer, self._scorer.encoder, {key: file}, 1)
+        errors = layers.add(layer, self._encoder, {key: file}, 1)
         if frames := layers.read(layer, key):
             return frames
         raise FewsoundError(errors.get(key, f"{file}: its frames cannot be stored"))

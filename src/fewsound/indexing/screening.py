@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewsound.common.arrays import Floats, Ints, unit
-from fewsound.indexing.frames import STEPS_A_DECIBEL, Layer, folded
-from fewsound.scoring import Scorer
+from fewsound.indexing.frames import STEPS_A_DECIBEL, Layer
 from fewsound.scoring.matching import correlations
 from fewsound.scoring.segments import Pattern
 
@@ -29,8 +28,7 @@ class Screen:
     examples: Floats
 
     @classmethod
-    def of(cls, scorer: Scorer, number: int, layer: Layer) -> "Screen":
-        pattern = scorer.models[number].pattern
+    def of(cls, pattern: Pattern, examples: Floats, layer: Layer) -> "Screen":
         frames = min(max(pattern.stride, layer.pooled), layer.cell)
         edges = pattern.low_band % 2, pattern.high_band % 2
         templates = np.pad(pattern.templates, ((0, 0), (0, 0), edges), mode="edge")
@@ -43,12 +41,8 @@ class Screen:
         templates = np.concatenate([templates, profile])
         flat = templates.reshape(len(templates), -1)
         templates = unit(flat - flat.mean(axis=1, keepdims=True)).reshape(templates.shape)
-        space = next(space for space in scorer.spaces if number in space.home)
-        supports = space.references.supports
-        column = int(np.searchsorted(space.classes, number))
-        examples = space.examples.direction[supports.starts[column] :][: supports.counts[column]]
         bands = slice(pattern.low_band // 2, -(-pattern.high_band // 2))
-        return cls(layer, pattern, bands, frames // layer.pooled, templates, unit(folded(examples)))
+        return cls(layer, pattern, bands, frames // layer.pooled, templates, examples)
 
     def shape_cues(self, levels: np.ndarray) -> tuple[Floats, Ints]:
         """The first four `CUES` for each of a recording's cells, and the frame in it at which the match is best.
@@ -95,9 +89,8 @@ def _vector_cues(screens: Sequence[Screen], vectors: np.ndarray) -> list[Floats]
     layer, cues = screens[0].layer, []
     usual = vectors[:: 1 + len(vectors) // 2048].mean(axis=0, dtype=np.float32) / np.float32(layer.vector_length)
     for screen in screens:
-        examples = screen.examples[:: 1 + len(screen.examples) // 16]
         # The usual cell is only half taken away, since it may be the class itself.
-        targets = np.vstack([screen.examples.mean(axis=0), examples])
+        targets = np.vstack([screen.examples.mean(axis=0), screen.examples])
         directions = targets - usual / 2
         found = (products(vectors, directions, layer) - directions @ usual / 2) / np.vecdot(directions, directions)
         cues.append(np.column_stack([found[:, 0], found[:, 1:].max(axis=1)]))

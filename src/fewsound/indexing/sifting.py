@@ -11,22 +11,25 @@ import numpy as np
 from fewsound.common.arrays import Bools, Ints
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import ordered_map
-from fewsound.indexing.frames import Layer
+from fewsound.indexing.frames import Layer, example_vectors
 from fewsound.indexing.ranking import Goal, Hunt, Ranking
 from fewsound.indexing.screening import Batch, Screen
 from fewsound.indexing.stretches import TICK, Judge, Visit, delay_of
-from fewsound.scoring import Scorer
+from fewsound.scoring import Mark, Scorer
 from fewsound.scoring.segments import runs_of
 
-_WHOLE_CELLS = 192  # with no more, judging everything costs less than choosing
+_WHOLE_CELLS = 512  # with no more, judging everything costs less than choosing
 
 
 class Sifter:
-    """For the classes at one speed. What it learns from one batch serves the next."""
+    """For the classes at one speed. What it learns from one batch serves the next. `marks` are by class."""
 
-    def __init__(self, scorer: Scorer, layer: Layer, workers: int) -> None:
+    def __init__(self, scorer: Scorer, marks: Sequence[Sequence[Mark]], layer: Layer, workers: int) -> None:
         self.layer, self._workers, self._judge = layer, workers, Judge(scorer, layer.slowdown)
-        self.screens = {number: Screen.of(scorer, number, layer) for number in self._judge.patterns}
+        self.screens = {
+            number: Screen.of(pattern, example_vectors(marks[number], layer, scorer.encoder), layer)
+            for number, pattern in self._judge.patterns.items()
+        }
         self._rankings = {number: Ranking(layer) for number in self.screens}
 
     def sift(self, batch: Batch, visits: Sequence[Visit], goal: Goal) -> dict[int, str]:

@@ -22,7 +22,7 @@ from fewsound.scoring.streaming import Pace, steps
 from fewsound.scoring.tracking import Candidate
 
 TICK = 32  # frames; what has been asked of the scorer is noted in these
-_ALIGNMENT, _LONGEST_STRETCH = 256, 4096  # frames
+_ALIGNMENT, _LONGEST_STRETCH = 256, 8192  # frames
 _CONTEXT = 0.8  # of the noise floor's window; with this much on either side, confidences hardly differ from a file's
 _SEARCHES_KEPT = 256
 
@@ -74,7 +74,7 @@ class Judge:
 
     def __call__(self, visit: Visit, bars: Mapping[int, float]) -> None:
         """Judge what is wanted, and all around each segment that reaches its class's bar, so that events are whole."""
-        if visit.decoded >= visit.frames:  # the stretches have cost as much as the whole would
+        if 2 * visit.decoded >= visit.frames:  # its events are so many that the whole costs less
             self.want_all(visit)
         while due := visit.due():
             first, last, margin = self._next_stretch(due)

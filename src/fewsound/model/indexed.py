@@ -12,8 +12,9 @@ from fewsound.indexing import Decision, Index, Recording
 from fewsound.indexing.answers import store_answers, stored_answers
 from fewsound.indexing.catalogue import Catalogue
 from fewsound.indexing.decisions import affirmations, deciding
-from fewsound.indexing.inquiry import Answer, Inquiry
+from fewsound.indexing.inquiry import Answer, Asker, Inquiry
 from fewsound.model.events import Event, Searched
+from fewsound.model.learning import members_by_label
 from fewsound.model.prediction import Influence, Prediction
 from fewsound.scoring.calibrator import DEFAULT_THRESHOLD, Threshold
 from fewsound.scoring.search import Found
@@ -75,8 +76,10 @@ class Consultation:
         return self._decisions.get((recording.path, recording.fingerprint), ())
 
     def inquiry(self) -> Inquiry:
-        channel, scorer = self._channel or self.model.marked_channel, self.model.scorer
-        return Inquiry(self.index, self.catalogue, scorer, self._digest, channel, self._workers, self._ray)
+        model, members = self.model, members_by_label(self.model.examples)
+        marks = [[model.examples[row].mark() for row in members[label]] for label in model.classes]
+        asker = Asker(model.scorer, marks, self._digest, self._channel or model.marked_channel)
+        return Inquiry(self.index, self.catalogue, asker, self._workers, self._ray)
 
     def thresholds(self, threshold: Threshold | None) -> list[float]:
         """For each class."""

@@ -79,7 +79,7 @@ def log_odds(detections: Sequence[Detection]) -> Floats:
     return np.log(confidences / (1 - confidences))
 
 
-def sample(detections: Sequence[Detection], count: int = 100, *, seed: int = 0) -> list[Detection]:
+def sample(detections: Sequence[Detection], count: int = 200, *, seed: int = 0) -> list[Detection]:
     """Up to `count` undecided detections of each class, spread evenly over its scores, in a random order.
 
     Decisions already made count towards their part of the scores, so asking again goes on where a review stopped.

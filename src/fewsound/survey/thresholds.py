@@ -17,7 +17,8 @@ from fewsound.survey.consulting import ModelLike, model_of
 from fewsound.survey.detections import FLOOR, Detection, log_odds
 
 FEWEST_DECISIONS = 20
-_DRAWS, _SCORE_STEP = 400, 0.1
+_CHANCE_OF_REACHING = 0.65  # a higher one would give up many events for a little more certainty
+_DRAWS, _SCORE_STEP = 400, 0.05
 _SHARES_OUTSIDE = (5, 95)  # percentiles, so an interval holds nine in ten
 
 
@@ -68,13 +69,14 @@ class Quality:
         return Interval.of(self._chances @ self._counts(threshold) / (self._chances @ self._counts(0)))
 
     def threshold_for(self, precision: float) -> float | None:
-        """The lowest that is expected to reach the precision; None if none does, or too few are decided."""
+        """The lowest that reaches the precision two times in three; None if none does, or too few are decided."""
         check_precision(precision)
-        chances = self._chances.mean(axis=0)[self._bins]
-        reaching = np.flatnonzero(chances.cumsum() / np.arange(1, len(chances) + 1) >= precision)
+        counts = self._counts(0)[::-1]
+        precisions = (self._chances[:, ::-1] * counts).cumsum(axis=1) / counts.cumsum()
+        reaching = np.flatnonzero((precisions >= precision).mean(axis=0) >= _CHANCE_OF_REACHING)
         if self.decided < FEWEST_DECISIONS or not len(reaching):
             return None
-        return math.floor(self._confidences[reaching[-1]] * 1e5) / 1e5
+        return math.floor(self._confidences[int(counts[: reaching[-1] + 1].sum()) - 1] * 1e5) / 1e5
 
 
 def check_precision(precision: float) -> None:
