@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import write_wav
+from helpers import tone, write_wav
 
 import fewsound
 from fewsound import FewsoundError, FewsoundWarning
@@ -186,6 +186,23 @@ def test_presence_counts_days_in_the_zone_asked_for_and_keeps_recordings_without
         ("2024-05-02", 2),
         (None, 1),
     ]
+
+
+def test_a_recorder_too_slow_for_a_class_did_not_record_it(tmp_path, rng):
+    def squeak():
+        samples = rng.normal(0, 0.002, 96_000).astype(np.float32)
+        samples[40_000:59_200] += tone(0.2, 30_000, 96_000) * np.hanning(19_200)
+        return fewsound.Audio(samples, 96_000)
+
+    model = fewsound.enroll({"squeak": [squeak() for _ in range(3)]}, "builtin", "sounds")
+    write_wav(tmp_path / "a/fast/20240501_040000.wav", squeak())
+    write_wav(tmp_path / "a/slow/20240501_040000.wav", tone())
+    index = fewsound.index(tmp_path / "a", tmp_path / "a.index", model)
+    with pytest.warns(FewsoundWarning, match="16,000 Hz cannot hold squeak"):
+        assert [(row.detections, round(row.hours * 3600)) for row in fewsound.presence(model, index)] == [
+            (1, 1),
+            (0, 0),
+        ]
 
 
 @pytest.mark.parametrize("by", ["day", "hour"])

@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 
 import fewsound
 from fewsound import FewsoundError, FewsoundWarning
+from fewsound.common.locking import exclusive
 from fewsound.indexing import layers, updating
 from fewsound.indexing.frames import Layer
 
@@ -81,6 +83,20 @@ def test_a_slip_in_the_folder_loses_nothing(here, record, folder):
     with pytest.raises(FewsoundError, match=r"no audio|no such folder|is the index of|is an index"):
         fewsound.index(folder, "a.index")
     assert contents("a.index") == before
+
+
+def test_a_site_on_an_unplugged_disk_stays(here):
+    Path("archive/north").rename("disk")
+    Path("archive/north").symlink_to(here / "disk")
+    before = fewsound.index("archive", "a.index").recordings, contents("a.index")
+    Path("disk").rename("unplugged")
+    with pytest.warns(FewsoundWarning, match="2 recordings.* out of reach"):
+        assert (fewsound.index("archive", "a.index").recordings, contents("a.index")) == before
+
+
+def test_two_updates_do_not_run_at_once(here):
+    with exclusive(Path("a.index/recordings.sqlite")), ThreadPoolExecutor(1) as pool:
+        assert "another fewsound process" in str(pool.submit(fewsound.index, "archive", "a.index").exception())
 
 
 @pytest.mark.parametrize("output", ["archive", "m.fewsound"])

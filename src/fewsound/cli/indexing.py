@@ -55,7 +55,7 @@ def index(
     else:
         from fewsound.survey.building import layers_of
 
-        wanted = layers_of(model and open_model(model, None, None, None, channel, workers), channel)
+        wanted = layers_of(open_model(model, None, None, None, channel, workers) if model else None, channel)
     changes = update(folder, output, wanted, UpdateOptions(sites, time_pattern, time_zone, workers, ray, overwrite))
     for failure in changes.failures:
         say(f"error: {failure}", "red")

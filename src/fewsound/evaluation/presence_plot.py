@@ -41,8 +41,8 @@ def write_presence_plot(path: Path, rows: Sequence[Presence]) -> None:
                 axes.plot(column, site, "o", color=_CONFIRMED, markersize=4)
         edges = np.arange(calendar.columns + 1) - 0.5, np.arange(len(sites) + 1) - 0.5
         gaps = {"edgecolors": "white", "linewidth": 0.8 * (calendar.columns < 150)}
-        axes.pcolormesh(*edges, np.where(cells == 0, 0, np.nan), cmap=ListedColormap([_NOT_HEARD]), **gaps)  # type: ignore[arg-type]
-        heard = axes.pcolormesh(*edges, np.where(cells > 0, cells, np.nan), cmap=_HEARD, norm=scale, **gaps)  # type: ignore[arg-type]
+        axes.pcolormesh(*edges, np.where(cells == 0, 0, np.nan), cmap=ListedColormap([_NOT_HEARD]), **gaps)
+        heard = axes.pcolormesh(*edges, np.where(cells > 0, cells, np.nan), cmap=_HEARD, norm=scale, **gaps)
         axes.set_yticks(range(len(sites)), [drawable(site) for site in sites])
         axes.set(ylim=(len(sites) - 0.5, -0.5))
         axes.set_title(drawable(label, 80), loc="left")

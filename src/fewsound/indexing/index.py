@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path, PurePath
+from typing import TypeGuard
 
 from fewsound.audio import AudioLike, Source
 from fewsound.audio.sources import require_sources
@@ -19,7 +20,7 @@ READERS = "readers.lock"
 _SECONDS_WAITED = 600  # for an update to finish removing what it no longer needs
 
 
-def is_index(path: object) -> bool:
+def is_index(path: object) -> TypeGuard[PathLike]:
     """Even a damaged one."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         return False
@@ -31,10 +32,9 @@ def is_index(path: object) -> bool:
 def sources_of(audio: AudioLike) -> "list[Source | Index]":
     """As `require_sources`, but an index stands for itself."""
     items = audio if isinstance(audio, list | tuple) else [audio]
-    indexes = [is_index(item) for item in items]
-    if not any(indexes):
+    if not any(map(is_index, items)):
         return list(require_sources(audio))
-    each = ([Index.of(item)] if found else require_sources(item) for item, found in zip(items, indexes, strict=True))
+    each = ([Index.of(item)] if is_index(item) else require_sources(item) for item in items)
     return [source for sources in each for source in sources]
 
 

@@ -21,7 +21,8 @@ from fewsound.indexing.ranking import Goal
 from fewsound.indexing.screening import Batch
 from fewsound.indexing.sifting import Sifter
 from fewsound.indexing.stretches import Visit
-from fewsound.scoring import Mark, Scorer
+from fewsound.scoring import Acceptance, Mark, Scorer
+from fewsound.scoring.search import Search
 from fewsound.scoring.tracking import Candidate
 
 _BATCH_SECONDS, _BATCH_RECORDINGS = 12 * 3600, 20_000
@@ -65,6 +66,7 @@ class Inquiry:
     def __init__(self, index: Index, catalogue: Catalogue, asker: Asker, workers: int, ray: str | None = None) -> None:
         self._index, self._catalogue, self._asker, self._workers, self._ray = index, catalogue, asker, workers, ray
         self._question, self._encoder = f"events {asker.digest} {asker.channel}", asker.scorer.encoder
+        self._search = Search(asker.scorer, Acceptance.of(asker.scorer.classes))
 
     @cached_property
     def _sifters(self) -> list[Sifter]:
@@ -120,6 +122,10 @@ class Inquiry:
                     seconds = answer.recording.seconds
                     within = (each for each in candidates if each.start < seconds)
                     answer.candidates[number] = [replace(each, end=min(each.end, seconds)) for each in within]
+        for answer in answers.values():
+            beyond = self._search.beyond_reach(answer.recording.sample_rate)
+            labels = self._asker.scorer.classes
+            answer.candidates = {n: found for n, found in answer.candidates.items() if labels[n] not in beyond}
         return answers
 
     def _visit(self, recording: Recording, layer: Layer) -> Visit:

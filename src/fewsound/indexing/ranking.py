@@ -108,7 +108,7 @@ class Hunt:
         counts = {_LEARNT: self._wanted_by(_LEARNT) if self._worths[MATCH] else 0}
         if not counts[_LEARNT]:
             counts = {cue: self._wanted_by(cue) for cue in (MATCH, LIKENESS)}
-        cells, self._choosers, is_open = [], [], self.open.copy()
+        cells, self._choosers, is_open = list[int](), [], self.open.copy()
         for chooser, count in ((chooser, count) for chooser, count in counts.items() if count):
             scores = np.where(is_open, self._learnt_scores() if chooser == _LEARNT else self._cues[:, chooser], -np.inf)
             enough = len(cells) + count

@@ -4,7 +4,8 @@ The cells that most resemble a class are judged first. From the scorer's answers
 this archive, and the search goes on until the cells that are left yield nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -36,39 +37,37 @@ class Sifter:
         """Fill in the candidates of each recording's visit. Returns the errors, by the recording's place."""
         starts, errors = np.array(batch.starts), dict[int, str]()
         if starts[-1] <= _WHOLE_CELLS:
-            for visit in visits:
-                self._judge.want_all(visit)
-            self._visit(visits, range(len(visits)), goal, errors)
+            self._visit(self._judge.whole, visits, range(len(visits)), errors)
             return errors
         vectors, seen = batch.joined()
         hunts = [Hunt(n, screen, self._rankings[n], seen[n][0], vectors) for n, screen in self.screens.items()]
         while picks := {hunt: cells for hunt in hunts if len(cells := hunt.picks())}:
             located = {hunt: _located(cells, starts) for hunt, cells in picks.items()}
-            for hunt, cells in located.items():
-                for place, cell in cells:
+            for hunt, spots in located.items():
+                for place, cell in spots:
                     last = (cell + hunt.radius + 1) * self.layer.cell + delay_of(hunt.screen.pattern)
                     visits[place].want(hunt.number, (cell - hunt.radius) * self.layer.cell, last)
-            visited = sorted({place for cells in located.values() for place, _ in cells})
-            self._visit(visits, visited, goal, errors)
-            for hunt, cells in located.items():
-                hunt.learn(picks[hunt], [self._confidence(visits[p], hunt.number, cell) for p, cell in cells], goal)
+            visited = sorted({place for spots in located.values() for place, _ in spots})
+            bars = {number: goal.followed(number) for number in self.screens}
+            self._visit(partial(self._judge, bars=bars), visits, visited, errors)
+            for hunt, spots in located.items():
+                hunt.learn(picks[hunt], [self._confidence(visits[p], hunt.number, cell) for p, cell in spots], goal)
                 for place in visited:
                     self._close(hunt.open[starts[place] : starts[place + 1]], visits[place], hunt)
             hunts = list(picks)
         return errors
 
-    def _visit(self, visits: Sequence[Visit], places: Sequence[int], goal: Goal, errors: dict[int, str]) -> None:
-        bars = {number: goal.followed(number) for number in self.screens}
-
-        def judge(place: int) -> None:
+    def _visit(
+        self, judge: Callable[[Visit], None], visits: Sequence[Visit], places: Iterable[int], errors: dict[int, str]
+    ) -> None:
+        def attempt(place: int) -> None:
             try:
-                self._judge(visits[place], bars)
+                judge(visits[place])
             except FewsoundError as error:
                 errors[place] = str(error)
-                self._judge.want_all(visits[place])
-                visits[place].asked = visits[place].wanted
+                visits[place].finish(self.screens)
 
-        list(ordered_map(judge, places, self._workers))
+        list(ordered_map(attempt, places, self._workers))
 
     def _confidence(self, visit: Visit, number: int, cell: int) -> float:
         start, end = (edge * self.layer.cell / self._judge.frame_rate for edge in (cell, cell + 1))

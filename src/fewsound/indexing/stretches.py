@@ -1,13 +1,14 @@
 """The scorer run on stretches of one recording, each decoded with enough around it to be judged as in the whole."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from fewsound.audio import stream_audio
 from fewsound.audio.decode import decode_file
 from fewsound.audio.resample import resample
 from fewsound.audio.sound import FRAME_RATE
@@ -22,7 +23,7 @@ from fewsound.scoring.streaming import Pace, steps
 from fewsound.scoring.tracking import Candidate
 
 TICK = 32  # frames; what has been asked of the scorer is noted in these
-_ALIGNMENT, _LONGEST_STRETCH = 256, 8192  # frames
+_ALIGNMENT, _LONGEST_STRETCH = 256, 4096  # frames
 _CONTEXT = 0.8  # of the noise floor's window; with this much on either side, confidences hardly differ from a file's
 _SEARCHES_KEPT = 256
 
@@ -54,6 +55,10 @@ class Visit:
             self.asked[number], self.wanted[number] = np.zeros((2, self.ticks), bool)
         self.wanted[number][min(max(0, int(first // TICK)), self.ticks - 1) : math.ceil(last / TICK)] = True
 
+    def finish(self, numbers: Iterable[int]) -> None:
+        """Nothing more is to be asked about these classes."""
+        self.asked = self.wanted = dict.fromkeys(numbers, np.ones(self.ticks, bool))
+
     def due(self) -> dict[int, Bools]:
         return {number: due for number, wanted in self.wanted.items() if (due := wanted & ~self.asked[number]).any()}
 
@@ -68,14 +73,19 @@ class Judge:
         everything = Acceptance(np.zeros(len(scorer.classes), np.float32))
         self._search_for = lru_cache(_SEARCHES_KEPT)(lambda numbers: Search(scorer.asking_only(numbers), everything))
 
-    def want_all(self, visit: Visit) -> None:
-        for number in self.patterns:
-            visit.want(number, 0, visit.frames)
+    def whole(self, visit: Visit) -> None:
+        """Judge all of the recording, just as a search of its file does."""
+        visit.candidates, search = {}, self._search_for(frozenset(self.patterns))
+        visit.finish(self.patterns)
+        with silencing_warnings():  # given when it was indexed
+            for step in search.all_candidates(stream_audio(visit.path, None, visit.channel), self._slowdown):
+                for number, candidates in step.items():
+                    visit.candidates.setdefault(number, []).extend(candidates)
 
     def __call__(self, visit: Visit, bars: Mapping[int, float]) -> None:
         """Judge what is wanted, and all around each segment that reaches its class's bar, so that events are whole."""
-        if 2 * visit.decoded >= visit.frames:  # its events are so many that the whole costs less
-            self.want_all(visit)
+        if visit.due() and 2 * visit.decoded >= visit.frames:  # its events are so many that the whole costs less
+            self.whole(visit)
         while due := visit.due():
             first, last, margin = self._next_stretch(due)
             scene = self._scene(visit, first * TICK - margin, last * TICK + margin)

@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from fewsound.audio import Clock, NameTimes, recording_clock
 from fewsound.audio.scan import scan_folder, visible_entries
 from fewsound.common.errors import FewsoundError, naming_os_errors, silencing_warnings, warn
-from fewsound.common.files import remove_drafts
 from fewsound.common.locking import exclusive
 from fewsound.common.parallel import ordered_map, worker_count
 from fewsound.common.progress import note, track
@@ -66,18 +65,22 @@ def update(archive: Path, folder: Path, wanted: Mapping[Layer, Encoder], options
     workers, root = worker_count(options.workers), archive.resolve()
     paths = _paths(archive, root)
     sites, starts = read_sites(options.sites, paths) if options.sites else ({}, {})
-    with exclusive(folder, wait=False):
+    if os.path.lexists(folder) and not is_index(folder) and (not folder.is_dir() or visible_entries(folder)):
+        raise FewsoundError(f"{folder}: already exists, and is not an index; choose another name")
+    with exclusive(folder / CATALOGUE, wait=False):
         before = _begin(folder, root, options.overwrite)
         index = Index(folder)
         files, failures = _identified(root, paths, before, workers)
         _check_same_archive(folder, before, root, files.values(), options.overwrite)
+        files = _with_unreachable(files, root, before)
         layers, unreadable = _add_frames(index, root, files.values(), wanted, workers, options.ray)
         failures += unreadable.values()
+        unusable = unreadable.keys() - before.by_fingerprint.keys()
 
         after = Catalogue(root, (), options.time_pattern or before.time_pattern, options.time_zone or before.time_zone)
         describer = _Describer(index, layers, before, after, files, sites, starts)
         recordings = []
-        for file in (file for file in files.values() if file.fingerprint not in unreadable):
+        for file in (file for file in files.values() if file.fingerprint not in unusable):
             try:
                 recordings.append(describer.recording(file))
             except FewsoundError as error:
@@ -90,7 +93,6 @@ def update(archive: Path, folder: Path, wanted: Mapping[Layer, Encoder], options
             if is_alone:  # or else the next update does it
                 index.layers.keep_only(layers, after.by_fingerprint)
                 forget_answers(folder, after.by_fingerprint)
-                remove_drafts(folder / CATALOGUE)
     return _changes(before, after, failures)
 
 
@@ -112,8 +114,6 @@ def _begin(folder: Path, root: Path, overwrite: bool) -> Catalogue:
         except DamagedCatalogueError:
             if not overwrite:
                 raise
-    elif os.path.lexists(folder) and (not folder.is_dir() or visible_entries(folder)):
-        raise FewsoundError(f"{folder}: already exists, and is not an index; choose another name")
     write_catalogue(folder, empty := Catalogue(root, finished=False))
     return empty
 
@@ -141,6 +141,27 @@ def _identified(
     outcomes.update(zip(unknown, track(ordered_map(identify, unknown, workers), "Reading", len(unknown)), strict=True))
     files = {path: outcome for path, outcome in outcomes.items() if isinstance(outcome, _File)}
     return files, [outcome for outcome in outcomes.values() if isinstance(outcome, str)]
+
+
+def _with_unreachable(files: dict[str, _File], root: Path, before: Catalogue) -> dict[str, _File]:
+    """A recording behind a link to an unplugged disk, or in a folder that cannot be read, has not been deleted."""
+
+    def is_unreachable(path: str) -> bool:
+        try:
+            (root / path).stat()
+        except (FileNotFoundError, NotADirectoryError):
+            places = (root / part for part in [PurePosixPath(path), *PurePosixPath(path).parents])
+            return any(place.is_symlink() and not place.exists() for place in places)
+        except OSError:
+            return True
+        return False
+
+    kept = [each for each in before.recordings if each.path not in files and is_unreachable(each.path)]
+    if not kept:
+        return files
+    warn(f"{len(kept):,} recordings, such as {root / kept[0].path}, are out of reach, and stay in the index")
+    files = files | {each.path: _File(each.path, each.fingerprint, each.size, each.modified) for each in kept}
+    return dict(sorted(files.items(), key=lambda item: [(part.casefold(), part) for part in item[0].split("/")]))
 
 
 def _check_same_archive(folder: Path, before: Catalogue, root: Path, files: Iterable[_File], overwrite: bool) -> None:

@@ -1,5 +1,6 @@
 """A model's answers about an index, overridden by people's decisions."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, fields, replace
@@ -89,10 +90,17 @@ class Consultation:
         """For each recording, in order. A higher threshold than the default finds only what that would."""
         depths = [min(value, DEFAULT_THRESHOLD) for value in self.thresholds(threshold)]
         recordings, estimates = self.catalogue.recordings, 0
+        self.warn_of_low_rates()
         for answer in track(self.inquiry().everything(recordings, depths), "Searching", len(recordings)):
             estimates += answer.is_estimate and not answer.error
             yield answer
         self.warn_of_estimates(estimates)
+
+    def warn_of_low_rates(self) -> None:
+        search, rates = self.model.searcher(), Counter(each.sample_rate for each in self.catalogue.recordings)
+        for rate, count in sorted(rates.items()):
+            if beyond := search.beyond_reach(rate):
+                warn(f"{self.index.path}: {count:,} recordings at {rate:,} Hz cannot hold {', '.join(beyond)}")
 
     def warn_of_estimates(self, count: int) -> None:
         if count:
@@ -174,10 +182,9 @@ class Consultation:
             number = max(best, key=best.__getitem__)
             scores = {label: best.get(each, 0) / sum(best.values()) for each, label in enumerate(classes)}
             label, known = classes[number], best[number]
-            status, named = ("ok", label) if known >= thresholds[number] else ("unknown", None)
-            predictions[answer.recording.path] = Prediction(
-                None, status, named, label, known * scores[label], scores, known=known
-            )
+            unknown = Prediction(None, "unknown", None, label, known * scores[label], scores, known=known)
+            is_accepted = known >= thresholds[number]
+            predictions[answer.recording.path] = replace(unknown, status="ok", label=label) if is_accepted else unknown
         return predictions
 
     def _decided(self, recording: Recording, prediction: Prediction, by: By) -> IndexedPrediction:
@@ -200,7 +207,7 @@ def by_whom(answer: Answer) -> By:
 
 def _restored(stored: dict[str, Any]) -> Prediction:
     explanation = stored["explanation"] and [Influence(**part) for part in stored["explanation"]]
-    return Prediction(**stored | {"explanation": explanation})
+    return replace(Prediction(**stored), explanation=explanation)
 
 
 def search_index(

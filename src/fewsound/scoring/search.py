@@ -118,8 +118,7 @@ class Search:
         if self._live:
             pace = Pace(max(4, 4 * round(_LIVE_STEP_SECONDS * frames / 4)), before, 0)
         else:
-            step = min(_FILE_STEP, 2 ** math.floor(math.log2(_LONGEST_STEP_SECONDS * frames)))
-            pace = Pace(step, before, max(pattern.window for pattern in patterns))
+            pace = Pace(_file_step(frames), before, max(pattern.window for pattern in patterns))
         rate = self._scorer.encoder.sample_rate
         return pace, steps(Tuning(slowdown).heard(blocks, rate), rate, pace, workers)
 
@@ -140,17 +139,26 @@ class Search:
             candidates[number] = self._accepted(scene, number, *self._watch(scene, first, last))
         return candidates
 
+    def all_candidates(self, blocks: Iterable[Audio], slowdown: float) -> Iterator[dict[int, list[Candidate]]]:
+        """Those of a whole stream at one speed, step by step."""
+        return (self._progress((slowdown, step)).candidates for step in self._lane(slowdown, blocks, 1)[1])
+
     def events(self, candidates: Mapping[int, Iterable[Candidate]]) -> list[Found]:
         """From all of a recording's candidates by class, which another search accepted at lower thresholds."""
-        found = []
-        for number, offered in candidates.items():
-            tracker, done = self._tracker(number), []
-            for candidate in sorted(offered):
-                if self._acceptance(np.float32(candidate.confidence), number):
-                    done += tracker.settle(candidate.start)
-                    tracker.offer([candidate])
-            found += [self._found(number, event) for event in [*done, *tracker.settle(math.inf)]]
-        return sorted(found)
+        return sorted(found for number, offered in candidates.items() for found in self._tracked(number, offered))
+
+    def _tracked(self, number: int, candidates: Iterable[Candidate]) -> Iterator[Found]:
+        """Offered in the steps in which a search of the file would come upon them."""
+        frames, by_step = FRAME_RATE * self._slowdowns[number], dict[float, list[Candidate]]()
+        step, lag = _file_step(frames) / frames, self._patterns[number].lag / frames
+        for candidate in candidates:
+            if self._acceptance(np.float32(candidate.confidence), number):
+                by_step.setdefault((candidate.end + lag * (not candidate.joins)) // step, []).append(candidate)
+        tracker = self._tracker(number)
+        for place, offered in sorted(by_step.items()):
+            yield from (self._found(number, event) for event in tracker.settle(place * step))
+            tracker.offer(offered)
+        yield from (self._found(number, event) for event in tracker.settle(math.inf))
 
     def _accepted(self, scene: Scene, number: int, segments: Segments, probabilities: Floats) -> list[Candidate]:
         pattern, frames = self._patterns[number], FRAME_RATE * self._slowdowns[number]
@@ -165,6 +173,10 @@ class Search:
             seconds = (scene.origin + first) / frames, (scene.origin + last) / frames
             candidates.append(Candidate(*seconds, float(confidence), bool(partial), bool(partial and last == end)))
         return candidates
+
+
+def _file_step(frame_rate: float) -> int:
+    return int(min(_FILE_STEP, 2 ** math.floor(math.log2(_LONGEST_STEP_SECONDS * frame_rate))))
 
 
 def _sounding_part(scene: Scene, pattern: Pattern, start: int, end: int) -> tuple[int, int]:

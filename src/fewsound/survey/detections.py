@@ -41,7 +41,7 @@ class Detection:
 
     @property
     def is_right(self) -> bool | None:
-        return self.decision and self.decision.affirmed == self.label
+        return self.decision.affirmed == self.label if self.decision else None
 
 
 def detections(
@@ -92,7 +92,7 @@ def sample(detections: Sequence[Detection], count: int = 200, *, seed: int = 0) 
             continue
         scores = log_odds(usable)
         strata = np.digitize(scores, np.linspace(scores.min(), scores.max(), _STRATA + 1)[1:-1])
-        turns, waiting = np.zeros(_STRATA, int), []
+        turns, waiting = np.zeros(_STRATA, int), list[tuple[int, int, Detection]]()
         np.add.at(turns, strata[[each.decision is not None for each in usable]], 1)
         for row in rng.permutation(len(usable)).tolist():
             if usable[row].decision is None:

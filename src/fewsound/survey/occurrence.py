@@ -22,7 +22,7 @@ _HOUR = timedelta(hours=1)
 
 @dataclass(frozen=True, slots=True)
 class Presence:
-    """There is a row only where something was recorded, so one with no detections means "not heard".
+    """There is a row only where something was recorded. One with hours and no detections means "not heard".
 
     Attributes:
         day: Such as `2024-05-17`. None by hour, and for recordings with no clock.
@@ -31,7 +31,7 @@ class Presence:
         confirmed: How many of them are people's.
         estimated: How many come from the index alone, without the audio.
         best_confidence: None without detections.
-        hours: Recorded.
+        hours: Recorded, at a sample rate that can hold the class.
     """
 
     site: str
@@ -68,7 +68,7 @@ def presence(
     """
     check_choice("period", by, ("day", "hour"))
     calendar = _Calendar(by, NameTimes(zone=time_zone).time_zone())
-    hours, tallies, errors = defaultdict[_Slot, float](float), defaultdict[tuple[_Slot, str], _Tally](_Tally), []
+    hours, tallies, errors = dict[_Slot, defaultdict[int, float]](), defaultdict[tuple[_Slot, str], _Tally](_Tally), []
     with consulting(model, index, channel, workers) as consultation:
         search, recordings = consultation.model.searcher(threshold), consultation.catalogue.recordings
         for answer in consultation.answers(threshold):
@@ -77,7 +77,7 @@ def presence(
                 continue
             recording = answer.recording
             for slot, recorded in calendar.hours_of(recording):
-                hours[slot] += recorded
+                hours.setdefault(slot, defaultdict(float))[recording.sample_rate] += recorded
             for event in consultation.overridden(recording, search.events(answer.candidates), by_whom(answer)):
                 tallies[calendar.slot_at(recording, event.start), event.label].add(event)
     report_errors(errors, len(recordings))
@@ -88,7 +88,12 @@ def presence(
         )
     labels = sorted({*consultation.model.classes, *(label for _, label in tallies)})
     slots = sorted(hours, key=lambda slot: (slot[0], slot[1:] == (None, None), slot[1] or "", slot[2] or 0))
-    return [tallies[slot, label].row(slot, label, hours[slot]) for slot in slots for label in labels]
+    beyond = {rate: search.beyond_reach(rate) for rate in {recording.sample_rate for recording in recordings}}
+
+    def recorded_for(slot: _Slot, label: str) -> float:
+        return sum((part for rate, part in hours[slot].items() if label not in beyond[rate]), 0.0)
+
+    return [tallies[slot, label].row(slot, label, recorded_for(slot, label)) for slot in slots for label in labels]
 
 
 class _Tally:

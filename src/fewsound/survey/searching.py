@@ -58,6 +58,7 @@ def search(
     model = query_model(query, opened, span, channel=channel, workers=workers)
     with consulting(model, opened, channel, workers) as consultation:
         groups, inquiry = _groups(consultation.catalogue.recordings, spread), consultation.inquiry()
+        consultation.warn_of_low_rates()
         share, estimated = -(-top // len(groups)), set[str]()
         best = [
             heapq.nlargest(top, _matches(consultation, inquiry, group, share, estimated), key=lambda match: match[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from pathlib import Path
 
 from fewsound.common.files import PathLike
 from fewsound.corpus import OTHER, Clip
@@ -34,9 +35,9 @@ def improved(model: ModelLike, index: PathLike, *, workers: int | None = None) -
     def add(
         label: str, spans: Sequence[tuple[str, float | None, float | None]], band: tuple[float, float] | None
     ) -> None:
-        new = [(str(catalogue.root / path), *span) for path, *span in spans if path in paths]
+        new = [(str(catalogue.root / path), start, end) for path, start, end in spans if path in paths]
         for path, start, end in [span for span in dict.fromkeys(new) if span not in known][:MOST_OF_A_CLASS]:
-            clips.append(Clip(catalogue.root / path, label, start, end, band=band, channel=better.marked_channel))
+            clips.append(Clip(Path(path), label, start, end, band=band, channel=better.marked_channel))
             known.add((path, start, end))
 
     for label, scale in better.scales.items():
