@@ -26,6 +26,8 @@ def users_folder(tmp_path, monkeypatch, demo, night, corpus, whisper):
     shutil.copytree(corpus, tmp_path / "corpus")
     monkeypatch.chdir(tmp_path)
     shutil.copy(min(Path("recordings").glob("bird*")), "clip.wav")
+    Path("archive/marsh").mkdir(parents=True)
+    shutil.copy("night.wav", "archive/marsh/20240517_043000.wav")
     marks = [line.split(",")[1:] for line in Path("events.csv").read_text().splitlines() if line.endswith("bird")]
     Path("night.txt").write_text("".join("\t".join(mark) + "\n" for mark in marks[:5]))
     fewsound.enroll("examples", kind="sounds").save("birds.fewsound")
