@@ -16,6 +16,7 @@ from fewsound import FewsoundError, FewsoundWarning
 from fewsound.common.locking import exclusive
 from fewsound.indexing import layers, updating
 from fewsound.indexing.frames import Layer
+from fewsound.indexing.sites import read_sites
 
 NORTH, EMPTY = "north/20240501_040000.flac", "south/deep/20240504_050000.flac"
 
@@ -124,6 +125,18 @@ def test_a_table_gives_sites_and_times_that_are_remembered(ix):
         ("Río", "2024-05-01T05:00:00+02:00"),
         ("Top", "2020-02-03T04:05:00+02:00"),
     ]
+
+
+@pytest.mark.parametrize(
+    "starts",
+    [("18/05/2024 14:30", "02/06/2024"), ("5/18/2024 2:30 PM", "6/2/2024"), ("18.05.2024 14:30", "2 June 2024")],
+)
+def test_dates_are_read_in_the_one_order_that_fits_the_table(tmp_path, starts):
+    (tmp_path / "t.csv").write_text("path,start\na.wav,{}\nb.wav,{}".format(*starts))
+    assert read_sites(tmp_path / "t.csv", ["a.wav", "b.wav"])[1] == {
+        "a.wav": "2024-05-18T14:30:00",
+        "b.wav": "2024-06-02T00:00:00",
+    }
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,15 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 
 from fewsound.common.errors import FewsoundError, warn
 from fewsound.corpus.columns import HEADINGS, Column, Row, plain_heading, rows_of
+from fewsound.corpus.labels import visible_text
 from fewsound.corpus.sheets import find_sheet, read_text
 
 _HEADINGS = {
@@ -16,6 +19,8 @@ _HEADINGS = {
     "date": ["date", "startdate", "day"],
     "start": ["start", "starttime", "time", "datetime", "timestamp"],
 }
+_DATE_FORMS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d %b %Y")
+_TIME_FORMS = (" %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
 
 
 class PathFinder:
@@ -66,15 +71,16 @@ def read_sites(table: Path, paths: Iterable[str]) -> tuple[dict[str, str], dict[
         raise FewsoundError(f"{table}: found no header with the column path, and site or start")
     finder, unknown = PathFinder(paths), []
     given: dict[str, list[tuple[int, list[str], str]]] = {"site": [], "start": []}
-    for row in rows_of(table, sheet.records(), _columns(sheet.header)):
-        file, start = finder.file(row), _start(row)
+    records = list(rows_of(table, sheet.records(), _columns(sheet.header)))
+    for row, start in zip(records, _starts(records), strict=True):
+        file = finder.file(row)
         named = [file] if file else finder.under(row)
         if not named:
             unknown.append(row["path"])
         elif start and not file:
             raise row.error(f"{row['path']} is a folder, and a start belongs to one recording")
         depth = len(_parts(file or row["path"]))
-        for role, value in (("site", row["site"]), ("start", start)):
+        for role, value in (("site", visible_text(row["site"])), ("start", start)):
             given[role] += [(depth, named, value)] * bool(value)
     if unknown and not any(named for rows in given.values() for _, named, _ in rows):
         raise FewsoundError(f"{table}: names no recording of the archive; its first row has {unknown[0]!r}")
@@ -87,11 +93,27 @@ def read_sites(table: Path, paths: Iterable[str]) -> tuple[dict[str, str], dict[
     return sites, starts
 
 
-def _start(row: Row) -> str:
-    written = " ".join(f"{row['date']} {row['start']}".split())
-    date, _, time = written.replace("/", "-").partition(" ")
-    try:
-        hour_padded = f"0{time}" if time[1:2] == ":" else time
-        return datetime.fromisoformat(f"{date} {hour_padded}".strip()).isoformat() if written else ""
-    except ValueError:
-        raise row.error(f"the start is {written[:60]!r}; write it year first, such as 2024-05-17 04:30:00") from None
+def _starts(rows: Sequence[Row]) -> list[str]:
+    """In ISO 8601, or empty. Whether the day or the month comes first is decided for the whole table."""
+    written = [" ".join(f"{row['date']} {row['start']}".split()) for row in rows]
+    readings = [[_iso(text, order) for text in written] for order in ("%d/%m/%Y", "%m/%d/%Y")]
+    readings.sort(key=lambda reading: reading.count(None))
+    is_settled = None in readings[1]
+    starts = []
+    for row, text, start, other in zip(rows, written, *readings, strict=True):
+        if start is None or (start != other and not is_settled):
+            doubt = "which could have the day or the month first" if start else "which is no date"
+            raise row.error(f"the start is {text[:60]!r}, {doubt}; write it year first, such as 2024-05-17 04:30:00")
+        starts.append(start)
+    return starts
+
+
+def _iso(text: str, slashed_form: str) -> str | None:
+    if not text:
+        return ""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).isoformat()
+    for date, time in product((slashed_form, *_DATE_FORMS), _TIME_FORMS):
+        with suppress(ValueError):
+            return datetime.strptime(text, date + time).isoformat()
+    return None
