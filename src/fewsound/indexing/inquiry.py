@@ -116,8 +116,7 @@ class Inquiry:
                 for answer, visit in zip(heard, visits, strict=True):
                     answer.candidates |= visit.candidates
             batch, unheard = self._batch(sifter, [answer for answer in answers.values() if answer.is_estimate])
-            least = {number: goal.bar(number) for number in sifter.screens}
-            for answer, found in zip(unheard, estimate(batch, least) if unheard else (), strict=True):
+            for answer, found in zip(unheard, estimate(batch, goal) if unheard else (), strict=True):
                 for number, candidates in found.items():
                     seconds = answer.recording.seconds
                     within = (each for each in candidates if each.start < seconds)

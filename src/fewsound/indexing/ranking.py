@@ -40,27 +40,27 @@ class Goal:
     """Every event that reaches its class's threshold or, given a number for `most`, only the best so many."""
 
     def __init__(self, thresholds: Sequence[float] = (), most: int | None = None) -> None:
-        self._thresholds, self._most, self._best = thresholds, most, list[float]()
+        self._thresholds, self.most, self._best = thresholds, most, list[float]()
 
     def bar(self, number: int) -> float:
         """The confidence that an event needs."""
-        if self._most is None:
+        if self.most is None:
             return self._thresholds[number] - 1e-6
-        return self._best[0] if len(self._best) == self._most else 0.0
+        return self._best[0] if len(self._best) == self.most else 0.0
 
     def followed(self, number: int) -> float:
         """The confidence from which what lies around a segment is judged too."""
-        return max(self.bar(number), SETTINGS.least_followed if self._most else 0)
+        return max(self.bar(number), SETTINGS.least_followed if self.most else 0)
 
     def worth(self, number: int, confidence: float) -> float:
         """How much of an event a judged cell counts as. Each cell is shown once."""
         bar = self.bar(number)
-        if self._most is None:
+        if self.most is None:
             return float(sigmoid(np.array((_log_odds(confidence) - _log_odds(bar)) / SETTINGS.near_miss))) * (
                 confidence > 0
             )
         if confidence > bar:
-            (heapq.heapreplace if len(self._best) == self._most else heapq.heappush)(self._best, confidence)
+            (heapq.heapreplace if len(self._best) == self.most else heapq.heappush)(self._best, confidence)
         return float(confidence > bar)
 
 
