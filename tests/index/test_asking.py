@@ -271,3 +271,11 @@ def test_screening_in_blocks_matches_a_plain_correlation(finder, rng, monkeypatc
     windows = [padded[start : start + length] for start in range(len(steps))]
     scores = np.array([np.vdot(screen.templates[-1], w) / np.sqrt(w.size * (w.var() + 1)) for w in windows])
     np.testing.assert_allclose(screen.shape_cues(levels)[0][:, 2], scores.reshape(20, -1).max(axis=1), atol=1e-3)
+
+
+def test_the_briefest_recordings_are_indexed_and_searched(tmp_path, finder):
+    for samples in (1, 100, 2000):
+        write_wav(tmp_path / f"a/{samples}.wav", tone()[1 : 1 + samples])
+    index = fewsound.index(tmp_path / "a", tmp_path / "a.index")
+    assert [event.label for event in finder.detect(index)] == [event.label for event in finder.detect(tmp_path / "a")]
+    assert len(index.recordings) == len(finder.predict(index)) == 3
