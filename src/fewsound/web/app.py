@@ -15,13 +15,14 @@ from fewsound import __version__
 from fewsound.audio import NameTimes, recording_clock
 from fewsound.common.errors import FewsoundError
 from fewsound.common.parallel import worker_count
-from fewsound.model import Event, Model, Prediction
+from fewsound.model import Event, Prediction
 from fewsound.model.model import PredictOptions
 from fewsound.web.batching import Batcher
-from fewsound.web.browsing import browsing_routes
+from fewsound.web.browsing import browsing_routes, media_routes
+from fewsound.web.downloads import download_routes
 from fewsound.web.editing import editing_routes
 from fewsound.web.guard import Guard
-from fewsound.web.store import Store
+from fewsound.web.surveying import surveying_routes
 from fewsound.web.uploads import MOST_SECONDS, received
 from fewsound.web.workspace import Workspace
 
@@ -60,8 +61,8 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     def refuse(_: Request, error: Exception) -> JSONResponse:
         return _EscapedJson({"detail": str(error)}, 422 if isinstance(error, FewsoundError) else 404)
 
-    for routes in (_labelling_routes(workspace.store), editing_routes(workspace), browsing_routes(workspace)):
-        app.include_router(routes, prefix="/api")
+    for routes in (_labelling_routes, editing_routes, browsing_routes, surveying_routes, media_routes, download_routes):
+        app.include_router(routes(workspace), prefix="/api")
     # On Windows, `mimetypes` reads the registry, where `.js` is often plain text, which browsers refuse to run.
     for suffix, media_type in _PAGE_TYPES.items():
         mimetypes.add_type(media_type, suffix)
@@ -69,20 +70,16 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     return app
 
 
-def _labelling_routes(store: Store) -> APIRouter:
+def _labelling_routes(workspace: Workspace) -> APIRouter:
     routes, cores = APIRouter(tags=["labelling"]), threading.Semaphore(worker_count(None) + 1)
-
-    def model() -> Model:
-        if (current := store.model) is None:
-            raise FewsoundError("there is no model yet; add an example first")
-        return current
-
+    model = workspace.require_model
     batcher = Batcher(model, max(2, worker_count(None)))
 
     @routes.get("/health")
     def health() -> Health:
         """Whether the server is up, and which classes it knows."""
-        return Health(status="ok", version=__version__, classes=current.classes if (current := store.model) else [])
+        current = workspace.models.model
+        return Health(status="ok", version=__version__, classes=current.classes if current else [])
 
     @routes.post("/predict")
     async def predict(

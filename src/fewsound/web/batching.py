@@ -47,10 +47,12 @@ class Batcher:
             if not self._waiting:
                 return []
             first, *rest = self._waiting
-            alike = (own for own in rest if first.is_small and own.is_small and own.options == first.options)
+            alike = (
+                request for request in rest if first.is_small and request.is_small and request.options == first.options
+            )
             batch = [first, *islice(alike, _MOST_TOGETHER - 1)]
-            self._waiting = [own for own in rest if own not in batch]
-        return [own for own in batch if own.answer.set_running_or_notify_cancel()]
+            self._waiting = [request for request in rest if request not in batch]
+        return [request for request in batch if request.answer.set_running_or_notify_cancel()]
 
     def _serve(self) -> None:
         batch = self._take()
@@ -58,7 +60,7 @@ class Batcher:
             for request, rows in self._label(batch).items():
                 request.answer.set_result(rows)
         except Exception as error:  # each caller raises it, where the application's handlers see it
-            for request in (own for own in batch if not own.answer.done()):
+            for request in [request for request in batch if not request.answer.done()]:
                 request.answer.set_exception(error)
 
     def _label(self, batch: list[_Request]) -> dict[_Request, list[Prediction]]:

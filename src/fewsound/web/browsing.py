@@ -1,130 +1,153 @@
-"""The calls that the page reads from."""
+"""The calls that the page reads files and examples from."""
 
-import codecs
-from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Query, Response
-from fastapi.responses import StreamingResponse
 
 from fewsound.audio import Audio
 from fewsound.audio.probing import read_span
 from fewsound.audio.samples import join
-from fewsound.common.errors import FewsoundError
-from fewsound.common.parallel import batched
-from fewsound.model import Event
-from fewsound.model.formats import EventText, PredictionCsv, json_line
+from fewsound.common.errors import silencing_warnings
+from fewsound.indexing import Recording
+from fewsound.model.examples import Example
+from fewsound.scoring.scale import LEAST_SLOWDOWN, MOST_SLOWDOWN
 from fewsound.web import media
-from fewsound.web.example_ids import examples_with_id
-from fewsound.web.library import File
-from fewsound.web.workspace import Workspace, describe_example
+from fewsound.web.drafts import example_id
+from fewsound.web.findings import Label, answer_on
+from fewsound.web.folder import LONGEST_CLIP_SECONDS, file_id
+from fewsound.web.workspace import Workspace
 
 Json = dict[str, Any]
 Medium = Literal["audio", "spectrogram"]
 Seconds = Annotated[float, Query(ge=0, le=1e7)]
+Slowdown = Annotated[float, Query(ge=LEAST_SLOWDOWN, le=MOST_SLOWDOWN)]
 Range = Annotated[str | None, Header()]
-Count = Annotated[int, Query(ge=0, le=500)]
-_EXAMPLE_BLOCKS = 12
+Offset = Annotated[int, Query(ge=0)]
+Count = Annotated[int, Query(ge=0, le=500, description="The size of a page. `offset` reaches the rest.")]
 
 
-def browsing_routes(workspace: Workspace) -> APIRouter:  # noqa: C901 (a list of routes)
-    routes, library, store = APIRouter(tags=["browsing"]), workspace.library, workspace.store
+def describe_file(workspace: Workspace, recording: Recording) -> Json:
+    slowdown = workspace.usual_slowdown(recording.sample_rate)
+    return {"id": file_id(recording), "name": recording.path, "seconds": recording.seconds, "slowdown": slowdown}
 
-    def shown(audio: Audio, medium: Medium, byte_range: str | None) -> Response:
-        return (
-            media.spectrogram(audio) if medium == "spectrogram" else media.playable(audio, store.slowdown, byte_range)
-        )
+
+def _describe_example(example: Example) -> Json:
+    name = PurePath(example.name).name
+    return {"id": example_id(example), "label": example.label, "name": name, "seconds": example.seconds}
+
+
+def example_audio(example: Example) -> Audio:
+    """Its beginning, if it is long."""
+    blocks, seconds = [], 0.0
+    for block in example.blocks():
+        blocks.append(block)
+        if (seconds := seconds + block.seconds) >= media.LONGEST_SECONDS:
+            break
+    audio = join(blocks)
+    return Audio(audio.samples[: round(media.LONGEST_SECONDS * audio.sample_rate)], audio.sample_rate)
+
+
+def _verdict(workspace: Workspace, recording: Recording) -> Json:
+    """The model's, as it is now, with the examples behind it."""
+    model = workspace.models.model
+    if model is None or recording.seconds > LONGEST_CLIP_SECONDS:
+        return {"label": None, "best": None, "confidence": None, "because": []}
+    with silencing_warnings():
+        file = workspace.folder.listing.catalogue.file_of(recording)
+        (prediction,) = model.predict(file, explain=True, channel=workspace.channel, workers=1)
+    because = []
+    for reason in prediction.explanation or ():
+        example = next(each for each in model.examples if each.label == reason.label and each.name == reason.example)
+        because.append(_describe_example(example) | {"weight": reason.weight})
+    return {"label": prediction.label, "best": prediction.best, "confidence": prediction.confidence, "because": because}
+
+
+def browsing_routes(workspace: Workspace) -> APIRouter:
+    routes, folder, findings = APIRouter(tags=["browsing"]), workspace.folder, workspace.findings
 
     @routes.get("/state")
     def state() -> Json:
-        """The classes, the leave-one-out accuracy and the progress. `version` changes when any answer may have."""
-        return workspace.state() | {"slowdown": store.slowdown}
+        """The classes, the history and the progress. `version` changes when any answer may have."""
+        folder.look_again()
+        return workspace.state()
 
     @routes.get("/queue")
-    def queue(limit: Count = 10) -> list[Json]:
+    def queue(offset: Offset = 0, limit: Count = 10) -> list[Json]:
         """The clips whose labels would teach most."""
-        view = workspace.view()
-        return [workspace.describe(file, view) for file in islice(workspace.queue(), limit)]
+        workspace.editor.wait_briefly()
+        return [describe_file(workspace, clip) for clip in islice(findings.queue(), offset, offset + limit)]
+
+    @routes.get("/clips")
+    def clips(offset: Offset = 0, limit: Count = 48, label: str | None = None) -> Json:
+        """The short files, with their labels. An empty `label` selects those without one."""
+        outcome, decisions, chosen = findings.labels(), folder.decisions(), folder.listing.clips
+        labels = outcome.value or {}
+
+        def label_of(clip: Recording) -> Label:
+            return answer_on(clip, decisions, labels.get(clip.fingerprint) or Label())
+
+        if label is not None:
+            chosen = [clip for clip in chosen if (label_of(clip).label or "") == label]
+        page = [describe_file(workspace, clip) | label_of(clip)._asdict() for clip in chosen[offset : offset + limit]]
+        return {"total": len(chosen), "items": page, **outcome.status}
 
     @routes.get("/files")
-    def files(
-        offset: Annotated[int, Query(ge=0)] = 0, limit: Count = 60, long: bool = False, label: str | None = None
-    ) -> Json:
-        """The folder's clips or, with `long`, its recordings. An empty `label` selects those without one."""
-        view = workspace.view()
-        chosen = [
-            file
-            for row, file in enumerate(library.files)
-            if file.is_long == long and (label is None or label == ((view and view.label_of(row)) or ""))
-        ]
-        return {
-            "total": len(chosen),
-            "files": [workspace.describe(file, view) for file in chosen[offset : offset + limit]],
-        }
+    def files(offset: Offset = 0, limit: Count = 48, containing: str = "") -> Json:
+        """Every file whose path holds some text, the long ones first."""
+        text = containing.casefold()
+        chosen = [recording for recording in folder.listing.recordings if text in recording.path.casefold()]
+        chosen.sort(key=lambda recording: recording.seconds <= LONGEST_CLIP_SECONDS)
+        return {"total": len(chosen), "items": [describe_file(workspace, each) for each in chosen[offset:][:limit]]}
 
     @routes.get("/files/{id}")
     def file(id: str) -> Json:
-        return workspace.detail(library.file(id))
-
-    @routes.get("/files/{id}/events")
-    def events(id: str) -> list[Event]:
-        return workspace.events(library.file(id))
-
-    @routes.get("/files/{id}/{medium}", response_class=Response)
-    def file_medium(id: str, medium: Medium, start: Seconds = 0, end: Seconds = 1e7, range: Range = None) -> Response:
-        """Up to a minute, as a WAV or a PNG."""
-        end = min(max(end, start + 0.01), start + media.LONGEST_SECONDS)
-        return shown(read_span(library.file(id).path, start, end, library.channel), medium, range)
+        recording = folder.listing.recording(id)
+        verdict = _verdict(workspace, recording)
+        answer = answer_on(recording, folder.decisions(), Label(verdict["label"], verdict["confidence"]))
+        return describe_file(workspace, recording) | verdict | answer._asdict()
 
     @routes.get("/examples")
-    def examples(label: str) -> list[Json]:
-        return [describe_example(example) for example in store.examples if example.label == label]
-
-    @routes.get("/examples/{id}/{medium}", response_class=Response)
-    def example_medium(id: str, medium: Medium, range: Range = None) -> Response:
-        example, *_ = examples_with_id(store.examples, id)
-        return shown(join(islice(example.blocks(), _EXAMPLE_BLOCKS)), medium, range)
-
-    @routes.get("/download/labels", response_class=Response)
-    def download_labels(format: Literal["csv", "jsonl"] = "csv") -> Response:
-        """Every clip's label."""
-        table = PredictionCsv(workspace.require_view().model.classes)
-        lines = map(table.line if format == "csv" else json_line, workspace.predictions())
-        return _attachment(f"labels.{format}", chain([table.heading] * (format == "csv"), lines))
-
-    @routes.get("/download/events", response_class=Response)
-    def download_events(
-        format: Literal["csv", "jsonl", "raven", "audacity"] = "csv", file: str | None = None
-    ) -> Response:
-        """The events of one file, or of every recording."""
-        chosen = [library.file(file)] if file else [library.file(each.id) for each in library.files if each.is_long]
-        if format == "audacity" and len(chosen) > 1:
-            raise FewsoundError("Audacity labels belong to one recording; open it, and download them there")
-        model = workspace.require_view().model
-        text = EventText(format, model.bands(), library.channel, model.marked_channel)
-        name = {"raven": "events.selections.txt", "audacity": "labels.txt"}.get(format, f"events.{format}")
-        return _attachment(name, _event_lines(workspace, chosen, text))
+    def examples(label: str, offset: Offset = 0, limit: Count = 48) -> Json:
+        """The latest first."""
+        chosen = [example for example in reversed(workspace.models.draft.examples) if example.label == label]
+        return {"total": len(chosen), "items": list(map(_describe_example, chosen[offset : offset + limit]))}
 
     return routes
 
 
-def _event_lines(workspace: Workspace, files: list[File], text: EventText) -> Iterator[str]:
-    yield text.heading
-    count, seconds = 0, 0.0
-    for file in files:
-        for event in workspace.events(file):
-            yield text.line(event, count := count + 1, seconds)
-        seconds += file.seconds or 0
+def media_routes(workspace: Workspace) -> APIRouter:
+    routes = APIRouter(tags=["browsing"])
 
+    def shown(audio: Audio, medium: Medium, slowdown: float, label: str | None, byte_range: str | None) -> Response:
+        if medium == "audio":
+            return media.playable(audio, slowdown, byte_range)
+        model = workspace.models.model
+        return media.spectrogram(audio, slowdown, model.bands().get(label) if model and label else None)
 
-def _attachment(name: str, lines: Iterator[str]) -> Response:
-    def chunks() -> Iterator[bytes]:
-        if name.endswith(".csv"):
-            yield codecs.BOM_UTF8  # without it, Excel reads the system's old code page
-        for batch in batched(lines, 500):
-            yield "".join(batch).encode(errors="backslashreplace")
+    @routes.get("/files/{id}/{medium}", response_class=Response)
+    def file_medium(
+        id: str,
+        medium: Medium,
+        start: Seconds = 0,
+        end: Seconds = 1e7,
+        slowdown: Slowdown = 1,
+        label: str | None = None,
+        range: Range = None,
+    ) -> Response:
+        """Up to a minute, or more if sped up, as a WAV or a PNG. With a `label`, it shows that class's band."""
+        listing, model = workspace.folder.listing, workspace.models.model
+        recording = listing.recording(id)
+        end = min(max(end, start + 0.001), start + media.LONGEST_SECONDS / min(1, slowdown))
+        marked = model.marked_channel if model else None
+        channel = workspace.channel or (marked if marked and marked <= recording.channels else None)
+        return shown(read_span(listing.file_of(recording), start, end, channel), medium, slowdown, label, range)
 
-    return StreamingResponse(
-        chunks(), headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type="text/plain"
-    )
+    @routes.get("/examples/{id}/{medium}", response_class=Response)
+    def example_medium(
+        id: str, medium: Medium, slowdown: Slowdown = 1, label: str | None = None, range: Range = None
+    ) -> Response:
+        return shown(example_audio(workspace.example(id)), medium, slowdown, label, range)
+
+    return routes

@@ -4,17 +4,20 @@ import hashlib
 import hmac
 import ipaddress
 from contextlib import suppress
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_UPLOAD_BYTES = 500 << 20
 _MOST_OTHER_BYTES = 64 << 10
 _UPLOAD_PATHS = ("/api/predict", "/api/detect", "/api/examples")
 _COOKIE = "fewsound"
+_LOCKED_PAGE = Path(__file__).with_name("static") / "locked.html"
+_NEEDED_BY_LOCKED_PAGE = ("/style.css", "/icon.svg")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; media-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -73,20 +76,24 @@ class Guard:
         from_elsewhere = (
             request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.scope["path"] != "/"
         )
-        if from_elsewhere or origin not in (None, f"http://{host}", f"https://{host}"):
+        # A proxy may rewrite the host. The browser's word then stands, but only where a token is asked for too.
+        is_vouched_for = self._token is not None and request.headers.get("sec-fetch-site") == "same-origin"
+        if from_elsewhere or not (is_vouched_for or origin in (None, f"http://{host}", f"https://{host}")):
             return JSONResponse({"detail": "other web sites may not call this server"}, 403)
         return None
 
     def _without_token(self, request: HTTPConnection) -> Response | None:
-        if self._token is None:
+        if self._token is None or request.scope["path"] in _NEEDED_BY_LOCKED_PAGE:
             return None
         if request.scope["path"] == "/" and _same(request.query_params.get("token"), self._token):
-            welcome = RedirectResponse("/", 303)
-            welcome.set_cookie(_COOKIE, self._pass, httponly=True, samesite="lax")
+            welcome = RedirectResponse("./", 303)
+            welcome.set_cookie(_COOKIE, self._pass, httponly=True, samesite="lax", secure=request.url.scheme == "https")
             return welcome
         if _same(request.headers.get("authorization"), f"Bearer {self._token}") or _same(
             request.cookies.get(_COOKIE), self._pass
         ):
             return None
+        if request.scope["path"] == "/":
+            return HTMLResponse(_LOCKED_PAGE.read_bytes(), 401, {"WWW-Authenticate": "Bearer"})
         detail = "open the address that `fewsound serve` printed, or send `Authorization: Bearer TOKEN`"
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -1,18 +1,22 @@
 // The buttons, and their keys, that say what a clip or a stretch is.
-import { el } from "./dom.js";
-import { OTHER, app, change, dot, title } from "./store.js";
+import { button, el, muted, redraw } from "./dom.js";
+import { app, change, dot, learntLabels, OTHER, title } from "./store.js";
 
-export function answerButtons(target, after) {
-  const give = (label) => {
-    if (!app.busy && target()) change("answers", { ...target(), label }, `Saved as ${title(label)}`, after);
+const MOST_KEYED = 9;
+
+export const answer = (answers, teach) => change("answers", { answers, teach }, ({ name }) => `Saved: ${name}`);
+
+function choices() {
+  const labels = app.state.classes.map(({ label }, index) => [label, index < MOST_KEYED && String(index + 1)]);
+  return learntLabels().length ? [...labels, [OTHER, "0"]] : labels;
+}
+
+export function answerButtons(give) {
+  const node = el("div.row.answers");
+  const choice = ([label, key]) =>
+    button([dot(label), el("span.name", {}, title(label))], () => give(label), { key, dataset: { label } });
+  return {
+    draw: () => redraw(node, choices(), () => (choices().length ? choices().map(choice) : muted("Add a class first."))),
+    keys: () => Object.fromEntries(choices().map(([label, key]) => [key, () => give(label)])),
   };
-  const button = (label, key) => {
-    if (key) app.keys[key] = () => give(label);
-    const hint = key && el("kbd", {}, key);
-    return el("button", { onclick: () => give(label), dataset: { label } }, dot(label), el("span.name", {}, title(label)), hint);
-  };
-  const { classes } = app.state;
-  const buttons = classes.map(({ label }, index) => button(label, index < 9 && String(index + 1)));
-  if (classes.some(({ examples }) => examples)) buttons.push(button(OTHER, "0"));
-  return { give, node: el("div.row.answers", {}, buttons.length ? buttons : el("span.muted", {}, "Add a class first.")) };
 }

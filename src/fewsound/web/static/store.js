@@ -1,64 +1,102 @@
-// The server's state, the calls that change it, and this tab's own undo history.
+// The server's state, and the calls that change it.
 import { el, toast } from "./dom.js";
 
 export const OTHER = "_other";
-export const app = { state: null, history: [], keys: {}, busy: false, render: async () => {} };
+export const app = { state: null, onstate: () => {} };
 
-async function parsed(response) {
-  const body = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(typeof body.detail === "string" ? body.detail : "The server refused that.");
-  return body;
+const POLL_MS = 600;
+const UNREACHABLE = "The server does not answer. Is fewsound serve still running?";
+
+const queryOf = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => (value ?? null) !== null));
+export const url = (path, query = {}) => `api/${path}?${queryOf(query)}`;
+export const link = (screen, values = {}) => `#${screen}?${queryOf(values)}`;
+
+export function go(screen, values) {
+  location.hash = link(screen, values);
 }
 
-export const url = (path, query = {}) => `api/${path}?${new URLSearchParams(query)}`;
+export async function request(address, options) {
+  const response = await fetch(address, options).catch(() => Promise.reject(new Error(UNREACHABLE)));
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({}));
+  throw new Error(typeof detail === "string" ? detail : `The server refused that (${response.status}).`);
+}
 
-export const get = (path, query) => fetch(url(path, query)).then(parsed);
+export const get = async (path, query) => (await request(url(path, query))).json();
 
-function post(path, body) {
+export async function post(path, body) {
   const json = { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  return fetch(`api/${path}`, { method: "POST", ...(body instanceof FormData ? { body } : json) }).then(parsed);
+  return (await request(url(path), { method: "POST", ...(body instanceof FormData ? { body } : json) })).json();
 }
 
-// Changes go one at a time, in the order asked for.
-let pending = Promise.resolve();
-export function change(path, body, message, after) {
-  app.busy = true;
-  const run = async () => {
-    try {
-      const { undo } = await post(path, body);
-      if (undo) app.history.push(undo);
-      toast(message);
-      after?.();
-    } catch (error) {
-      toast(error.message, true);
-    }
-    await app.render();
-    app.busy = false;
-  };
-  return (pending = pending.then(run));
+function adopt(state) {
+  const isNew = JSON.stringify(state) !== JSON.stringify(app.state);
+  app.state = state;
+  if (isNew) app.onstate();
 }
 
-export const undo = () => app.history.length && change("undo", { id: app.history.pop() }, "Undone");
+let changesMade = 0;
+let lastChange = Promise.resolve();
 
-export function upload(label, files) {
-  const form = new FormData();
-  form.append("label", label);
-  for (const file of files) form.append("file", file);
-  return change("examples", form, `Added to ${title(label)}`);
+// Changes go one at a time, in the order asked for. A body may be a function, called when its turn comes.
+export function send(path, body) {
+  const sent = lastChange.then(async () => {
+    const given = typeof body === "function" ? body() : body;
+    if (!given) return null;
+    const reply = await post(path, given);
+    changesMade++;
+    adopt(reply.state);
+    return reply;
+  });
+  lastChange = sent.catch(() => {});
+  return sent;
+}
+
+// As `send`, but a failure is shown, and gives null.
+export async function change(path, body, message) {
+  try {
+    const reply = await send(path, body);
+    if (reply && message) toast(typeof message === "function" ? message(reply) : message);
+    return reply;
+  } catch (error) {
+    toast(error.message, { isError: true });
+    return null;
+  }
+}
+
+export function step(direction) {
+  const body = () => app.state[direction] && { id: app.state[direction].id };
+  return change(direction, body, ({ name }) => `${direction === "undo" ? "Undone" : "Redone"}: ${name}`);
+}
+
+export async function followServer(onfailure) {
+  const before = changesMade;
+  try {
+    const state = await get("state");
+    if (before === changesMade) adopt(state);
+    onfailure(null);
+  } catch (error) {
+    onfailure(error);
+  }
+  setTimeout(followServer, POLL_MS, onfailure);
 }
 
 export const title = (label) => (label === OTHER ? "none of these" : label);
+export const classOf = (label) => app.state.classes.find((entry) => entry.label === label);
+export const learntLabels = () => app.state.classes.filter(({ examples }) => examples).map(({ label }) => label);
+
+// A class by its present name, whichever window renamed it.
+export const followed = (label) =>
+  !classOf(label) && Object.hasOwn(app.state.renamed, label) ? app.state.renamed[label] : label;
+
+export function chosenClass(label) {
+  const labels = learntLabels();
+  return labels.includes(followed(label)) ? followed(label) : labels[0];
+}
 
 export function colour(label) {
-  const index = app.state.classes.findIndex((own) => own.label === label);
+  const index = app.state.classes.indexOf(classOf(label));
   return index < 0 ? "var(--muted)" : `oklch(74% 0.14 ${(265 + index * 137.5) % 360})`;
 }
 
 export const dot = (label) => el("span.dot", { style: { "--colour": colour(label) } });
-
-export function acceptDrops(node, label) {
-  node.ondragover = (event) => (event.preventDefault(), node.classList.add("over"));
-  node.ondragleave = () => node.classList.remove("over");
-  node.ondrop = (event) => (event.preventDefault(), node.classList.remove("over"), upload(label, event.dataTransfer.files));
-  return node;
-}

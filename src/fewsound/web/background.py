@@ -1,0 +1,87 @@
+"""Slow questions, answered in the background so that no request waits long for them."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from fewsound.common.errors import FewsoundError, silencing_warnings
+
+T = TypeVar("T")
+Steps = Callable[[], Iterable[T]]  # yields ever fuller answers, and may be dropped after any of them
+
+PATIENCE_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    """While it `is_busy`, the value is partial, or answers an earlier question."""
+
+    value: T | None
+    is_busy: bool
+    error: str | None
+    edition: int
+
+    @property
+    def status(self) -> dict[str, Any]:
+        return {"busy": self.is_busy, "error": self.error, "edition": self.edition}
+
+
+class Job(Generic[T]):
+    """Works on the latest question only."""
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change, self._changed = on_change, threading.Condition()
+        self._wanted: tuple[object, Steps[T]] | None = None
+        self._value: T | None = None
+        self._error: str | None = None
+        self._is_busy, self._is_whole, self._edition = False, False, 0
+
+    def ask(self, question: object, steps: Steps[T], patience: float = PATIENCE_SECONDS) -> Outcome[T]:
+        """Only the caller who brings a new question waits for its answer."""
+        with self._changed:
+            if self._wanted is None or self._wanted[0] != question:
+                self._wanted = question, steps
+                if not self._is_busy:
+                    self._is_busy = True
+                    threading.Thread(target=self._work, daemon=True).start()
+                self._changed.wait_for(lambda: not self._is_busy, patience)
+            return Outcome(self._value, self._is_busy, self._error, self._edition)
+
+    def stop(self) -> None:
+        with self._changed:
+            self._wanted = None
+
+    def _work(self) -> None:
+        answered = None
+        while True:
+            with self._changed:
+                if self._wanted is None or self._wanted is answered:
+                    self._is_busy = False
+                    self._changed.notify_all()
+                    break
+                answered = self._wanted
+            self._answer(answered)
+        self._on_change()
+
+    def _answer(self, wanted: tuple[object, Steps[T]]) -> None:
+        value, error = None, None
+        try:
+            with silencing_warnings():
+                for value in wanted[1]():
+                    if self._wanted is not wanted:
+                        return
+                    if not self._is_whole:  # a whole answer that is a little old is worth more than part of a new one
+                        self._value = value
+                        self._on_change()
+        except Exception as failure:  # the page shows it, and the next question gets its chance
+            error = explained(failure)
+        with self._changed:
+            self._value, self._error, self._is_whole, self._edition = value, error, error is None, self._edition + 1
+
+
+def explained(failure: Exception) -> str:
+    if not isinstance(failure, FewsoundError) and threading.main_thread().is_alive():
+        logging.getLogger(__name__).error("work in the background failed", exc_info=failure)
+    return str(failure) or repr(failure)
