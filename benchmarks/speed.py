@@ -201,16 +201,9 @@ class Sections:
             ]
 
     def web(self) -> Rows:
-        yield [
-            "web",
-            "embedding 10,000 clips of 1 s",
-            "a correction",
-            "eight clients, a file a request",
-            "ten files a request",
-        ]
-        clips = self._work.linked("review", 10_000, sorted(self._work.converted(".wav", 16_000, 1, 40).iterdir()))
+        yield ["web", "eight clients, a file a request", "ten files a request"]
         for encoder, model in self._models.items():
-            yield [f"`{encoder}`", *web_rows(model, clips, sorted(self._hour.iterdir()))]
+            yield [f"`{encoder}`", *web_rows(model, sorted(self._hour.iterdir()))]
 
 
 def main() -> None:

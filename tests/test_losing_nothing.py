@@ -11,15 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fastapi import UploadFile
 from helpers import tone, write_wav
 
 import fewsound
 from fewsound.audio.samples import join
 from fewsound.cli import main
-from fewsound.corpus import Clip
 from fewsound.model import editing
-from fewsound.web.example_ids import example_id
-from fewsound.web.store import Store
+from fewsound.web.adding import add_files
+from fewsound.web.history import Change
+from fewsound.web.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
@@ -69,8 +70,8 @@ class Edits:
     def __init__(self, folder, draw):
         self.path, self.draw = folder / "model" / "m.fewsound", draw
         self.sounds = [write_sound(folder / str(number) / "0.wav", number) for number in range(SOUNDS)]
-        self.store = Store(self.path, "builtin", "sounds", None, None)
-        self.store.add([Clip(self.sounds[0], "kept")], ["0.wav"])
+        self.page = Workspace(self.path, encoder="builtin", kind="sounds")
+        self.upload(0, "kept")
 
     def drawn(self, labels):
         sound, label = self.draw.randrange(1, SOUNDS), self.draw.choice("abcd")
@@ -79,22 +80,30 @@ class Edits:
         if sound not in labels:
             return partial(self.add, sound, label), labels | {sound: label}
         old = labels[sound]
-        if label not in labels.values():
-            return partial(self.store.rename, old, label), {
+        if label not in self.page.models.draft.classes:
+            return partial(self.page.editor.rename, old, label), {
                 n: label if was == old else was for n, was in labels.items()
             }
         if self.draw.random() < 0.6:
             return partial(self.remove_example, sound), {n: was for n, was in labels.items() if n != sound}
         return partial(self.remove_class, old), {n: was for n, was in labels.items() if was != old}
 
+    def made(self, edit):
+        """The id that undoes it, if the page made it."""
+        before = self.page.editor.history.latest("undo")
+        edit()
+        after = self.page.editor.history.latest("undo")
+        return after is not before and after.id
+
     def upload(self, sound, label):
-        """Every upload is called `0.wav`. A sound that came from a file is answered under that file's name."""
-        name = next((example.path for example in self.store.examples if number_of(example) == sound), "0.wav")
-        return self.store.add([Clip(self.sounds[sound], label)], [name])
+        with self.sounds[sound].open("rb") as file:
+            add_files(self.page, label, [UploadFile(file, filename="0.wav")], move=True, drop=None)
 
     def remove_example(self, sound):
-        (example,) = (example for example in self.store.examples if number_of(example) == sound)
-        return self.store.remove_example(example_id(example), None)
+        def removed(draft):
+            return draft.with_examples(removed=[example for example in draft.examples if number_of(example) == sound])
+
+        self.page.editor.edit(Change("remove"), removed)
 
     def add(self, sound, label):
         with editing(self.path) as model:
@@ -114,15 +123,15 @@ def test_edits_undos_and_kills_lose_no_example(seed, tmp_path):
         if draw.random() < 0.4 and run_until_killed(edit, draw.randrange(20 + 4 * len(after))):
             kills += 1
             assert on_disk(edits.path) in (sorted(labels.items()), sorted(after.items()))
-        elif on_disk(edits.path) == sorted(labels.items()) and (undo := edit()) and draw.random() < 0.3:
+        elif on_disk(edits.path) == sorted(labels.items()) and (undo := edits.made(edit)) and draw.random() < 0.3:
             assert on_disk(edits.path) == sorted(after.items())
-            edits.store.undo(undo)
+            edits.page.editor.step("undo", undo)
             assert on_disk(edits.path) == sorted(labels.items())
         else:
             assert on_disk(edits.path) == sorted(after.items())
         labels = dict(on_disk(edits.path))
-    edits.upload(0, "kept")
-    assert kills and list(edits.path.parent.iterdir()) == [edits.path]
+    edits.upload(0, "last")
+    assert kills and {file.name for file in edits.path.parent.iterdir()} <= {"m.fewsound", "m.fewsound.json"}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -57,19 +57,20 @@ def test_the_page_answers_every_call(folder):
 
     mimetypes.add_type("text/plain", ".js")  # as some programs leave the Windows registry
     workspace = Workspace(folder / f"{LATIN_1}.fewsound", folder / "audio")
-    workspace.library.embedding(workspace.store.describer).wait()
+    workspace.folder.refresh()
     client = TestClient(create_app(workspace), "http://localhost:8000")
     assert client.get("/main.js").headers["content-type"].startswith("text/javascript")
     classes = client.get("/api/health").json()["classes"]
-    calls = ["state", "queue", "files", "files?long=true", "download/events", "download/labels?format=jsonl"]
-    calls += [f"files/{file.id}{part}" for file in workspace.library.files for part in ("", "/events", "/audio")]
+    calls = ["state", "queue", "files", "clips", "download/events", "download/labels?format=jsonl"]
+    files = [file["id"] for file in client.get("/api/files").json()["items"]]
+    calls += [f"files/{file}{part}" for file in files for part in ("", "/events", "/audio")]
     assert {call: client.get(f"/api/{call}").status_code for call in calls} == dict.fromkeys(calls, 200)
-    assert all(client.get("/api/examples", params={"label": label}).json() for label in classes)
+    assert all(client.get("/api/examples", params={"label": label}).json()["items"] for label in classes)
     clip = next(folder.glob("audio/🐦*")).read_bytes()
     assert client.post("/api/predict?explain=true", files={"file": ("a.wav", clip)}).json()[0]["explanation"]
-    answer = {"file": workspace.library.files[1].id, "label": classes[1]}
+    answer = {"answers": [{"file": files[1], "label": classes[1]}], "teach": True}
     assert client.post("/api/answers", json=answer).status_code == 200
     table = client.get("/api/download/labels").content
     assert table.startswith(codecs.BOM_UTF8)
     assert "鶏" * 85 in [row["best"] for row in csv.DictReader(io.StringIO(table.decode("utf-8-sig"), newline=""))]
-    workspace.library.close()
+    workspace.findings.stop()

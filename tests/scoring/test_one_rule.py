@@ -51,14 +51,11 @@ def test_a_threshold_kept_with_the_model_holds_everywhere(three, rng, tmp_path):
     assert [event.label for event in three.detect(audio)] == ["bell", "siren"]
     assert [prediction.label for prediction in model.predict(clips)] == [None, "siren"]
     assert [event.label for event in (*model.detect(audio), *model.listen([audio]))] == ["siren"] * 2
-    workspace = Workspace(path, tmp_path / "audio")
-    try:
+    with Workspace(path) as workspace:
         page = client(create_app(workspace, None), "http://localhost:8000")
         for call, files, labels in (("predict", clips, [None, "siren"]), ("detect", [recording], ["siren"])):
             rows = page.post(f"/api/{call}", files=[("file", (file.name, file.read_bytes())) for file in files]).json()
             assert [row["label"] for row in rows] == labels
-    finally:
-        workspace.library.close()
 
 
 def test_shuffled_labels_give_low_confidence_and_enroll_says_so(demo, cli, tmp_path, rng):

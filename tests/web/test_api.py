@@ -1,7 +1,5 @@
 import asyncio
-import csv
 import io
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -9,46 +7,15 @@ from dataclasses import asdict
 import httpx
 import numpy as np
 import pytest
+from calling import answer, ids
 from fastapi import UploadFile
-from fastapi.testclient import TestClient
-from helpers import sound_of, tone, write_coded, write_wav
+from helpers import tone, write_coded, write_wav
 
 import fewsound
 from fewsound import Audio
 from fewsound.audio.encode import encode
 from fewsound.audio.probing import read_span, seconds_of
-from fewsound.scoring import Describer, Tuning
 from fewsound.web import app, batching, guard
-from fewsound.web.library import Embedding, Library
-from fewsound.web.workspace import Workspace
-
-
-@pytest.fixture
-def path(model, tmp_path):
-    model.save(tmp_path / "m.fewsound")
-    return tmp_path / "m.fewsound"
-
-
-@pytest.fixture
-def connect(path, audio):
-    opened = []
-
-    def client(token=None):
-        opened.append(workspace := Workspace(path, audio))
-        workspace.library.embedding(workspace.store.describer).wait()
-        return TestClient(app.create_app(workspace, token), "http://localhost:8000")
-
-    yield client
-    for workspace in opened:
-        workspace.library.close()
-
-
-def ids(client, **query):
-    return {file["name"]: file["id"] for file in client.get("/api/files", params=query).json()["files"]}
-
-
-def counts(path):
-    return fewsound.load(path).counts
 
 
 def test_predict_and_detect_answer_with_the_librarys_rows(connect, model, audio):
@@ -56,7 +23,7 @@ def test_predict_and_detect_answer_with_the_librarys_rows(connect, model, audio)
     assert client.get("/api/health").json()["classes"] == model.classes
     for call, name in (("predict", "bird-1.wav"), ("detect", "night.wav")):
         rows = client.post(f"/api/{call}", files={"file": (f"../{name}", (audio / name).read_bytes())}).json()
-        assert rows and rows == [asdict(own) | {"path": name} for own in getattr(model, call)(audio / name)]
+        assert rows and rows == [asdict(each) | {"path": name} for each in getattr(model, call)(audio / name)]
         assert f"/api/{call}" in client.get("/openapi.json").json()["paths"]
     bad = {"file": ("notes.wav", b"hello")}
     assert client.post("/api/predict", files=bad).json()[0]["error"].startswith("notes.wav: not audio")
@@ -99,7 +66,8 @@ def test_no_file_outside_the_folder_is_served(connect, audio, tmp_path):
     (audio / "link.wav").symlink_to(private)
     client = connect()
     listed = ids(client)
-    assert "link.wav" not in listed
+    assert answer(client, "link.wav", "bird").status_code == 404
+    assert client.get(f"/api/files/{listed['link.wav']}/audio").status_code == 404
     assert client.get(f"/api/files/{listed['bell-1.wav']}/audio").content.startswith(b"RIFF")
     (audio / "bell-1.wav").unlink(), (audio / "bell-1.wav").symlink_to(private)
     for address in (f"/api/files/{listed['bell-1.wav']}/audio", "/api/files/..%2Fprivate.wav/audio", "/%2e%2e/app.py"):
@@ -121,73 +89,6 @@ def test_uploads_past_the_limits_are_refused(connect, monkeypatch, tmp_path):
     assert client.post("/api/detect", files={"file": long.read_bytes()}).status_code == 413
 
 
-def test_an_answer_reranks_without_embedding_and_can_be_undone(connect, model, path, monkeypatch):
-    client = connect()
-    before, first = counts(path), client.get("/api/queue").json()[0]
-    heard, embed = [], Embedding._embed
-    monkeypatch.setattr(Embedding, "_embed", lambda self, *given: heard.extend(given[0].tunings) or embed(self, *given))
-    client.post("/api/answers", json={"file": first["id"], "label": "_other"})
-    undo = client.post("/api/answers", json={"file": first["id"], "label": "new"}).json()["undo"]
-    assert counts(path) == before | {"new": 1} and first["id"] not in [
-        own["id"] for own in client.get("/api/queue").json()
-    ]
-    assert not set(heard) & set(model.scorer.describer.tunings)
-    assert client.post("/api/undo", json={"id": undo}).status_code == 200
-    assert counts(path) == before | {"_other": 1}
-
-
-def test_the_folder_is_heard_again_only_in_a_tuning_that_is_new(model, audio, monkeypatch):
-    whole, low, high = Tuning(), Tuning(1, (0, 1000)), Tuning(1, (2000, 8000))
-    library, afresh, wanted = Library(audio, None), Library(audio, None), Describer(model.encoder, [high, whole])
-    library.embedding(Describer(model.encoder, [whole, low])).wait()
-    afresh.embedding(wanted).wait()
-    heard, embed = set(), Describer.embed_stream
-    monkeypatch.setattr(
-        Describer, "embed_stream", lambda self, blocks: heard.update(self.tunings) or embed(self, blocks)
-    )
-    library.embedding(wanted).wait()
-    np.testing.assert_array_equal(library.embedding(wanted).vectors, afresh.embedding(wanted).vectors)
-    assert library.embedding(Describer(model.encoder, [whole])).done == len(library.files) and heard == {high}
-
-
-def test_two_servers_and_the_command_line_lose_nothing(connect, path, audio, cli):
-    first, second = connect(), connect()
-    files = ids(first)
-    undo = first.post("/api/answers", json={"file": files["bell-1.wav"], "label": "one"}).json()["undo"]
-    assert cli("add", path, "three", audio / "bird-2.wav")[0] == 0
-    with ThreadPoolExecutor(4) as pool:
-        jobs = [
-            (client, files[f"{sound}-{n}.wav"])
-            for sound in ("siren", "steam")
-            for n, client in ((1, first), (2, second))
-        ]
-        list(pool.map(lambda job: job[0].post("/api/answers", json={"file": job[1], "label": "two"}), jobs))
-    second.post("/api/classes/rename", json={"label": "knock", "to": "door"})
-    first.post("/api/undo", json={"id": undo})
-    assert counts(path).items() >= {"two": 4, "three": 1, "door": 5}.items() and "one" not in counts(path)
-
-
-def test_deleting_a_class_can_be_undone(connect, path, model):
-    client = connect()
-    undo = client.post("/api/classes/delete", json={"label": "bird"}).json()["undo"]
-    assert "bird" not in counts(path)
-    client.post("/api/undo", json={"id": undo})
-    assert counts(path) == model.counts
-    assert client.post("/api/classes/rename", json={"label": "bird", "to": "bell"}).status_code == 422
-
-
-def test_downloads_hold_the_librarys_answers_and_the_persons(connect, model, audio):
-    client = connect()
-    client.post("/api/answers", json={"file": ids(client)["steam-2.wav"], "label": "=kettle"})
-    rows = list(csv.DictReader(client.get("/api/download/labels").content.decode("utf-8-sig").splitlines()))
-    assert [row["label"] for row in rows[:10]] == [sound_of(row["path"]) for row in rows[:10]] and rows[-1][
-        "label"
-    ] == "'=kettle"
-    events = [json.loads(line) for line in client.get("/api/download/events?format=jsonl").text.splitlines()]
-    for name, headings in (("csv", 1), ("raven", 1), ("audacity", 0)):
-        assert len(client.get(f"/api/download/events?format={name}").text.splitlines()) == len(events) + headings > 10
-
-
 @pytest.mark.parametrize(
     ("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac"), ("a.mp3", "libmp3lame"), ("a.opus", "libopus")]
 )
@@ -204,19 +105,24 @@ def test_requests_labelled_together_keep_their_own_options_and_failures(model, a
 
     async def together(*requests):
         batcher = batching.Batcher(lambda: time.sleep(0.05) or model, workers=1)
-        return await asyncio.gather(*(batcher.predict(*own) for own in requests), return_exceptions=True)
+        return await asyncio.gather(*(batcher.predict(*each) for each in requests), return_exceptions=True)
 
     monkeypatch.setattr(batching, "MOST_SECONDS", 10)
     bird, bell, long = *((audio / name).read_bytes() for name in ("bird-1.wav", "bell-1.wav")), encode(Audio(tone(11)))
     requests = [(bird, {}), (long, {}), (bird, {"threshold": 1}), (b"text", {}), (bell, {}), (bird, {"channel": 9999})]
     with ThreadPoolExecutor(1) as pool:  # the browser's driver may hold this thread's event loop
-        answers = pool.submit(asyncio.run, together(*((upload(data), own) for data, own in requests))).result()
+        answers = pool.submit(asyncio.run, together(*((upload(data), each) for data, each in requests))).result()
     first, refused, strict, bad, last, wrong = answers
-    assert [own[0].label or own[0].status for own in (first, strict, bad, last)] == ["bird", "unknown", "error", "bell"]
+    assert [each[0].label or each[0].status for each in (first, strict, bad, last)] == [
+        "bird",
+        "unknown",
+        "error",
+        "bell",
+    ]
     assert refused.status_code == 413 and "channel" in str(wrong) and bad[0].error.startswith("sent: not audio")
 
 
-def test_eight_clients_agree_with_the_library_and_an_answer_survives_a_kill(serve, path, model, audio):
+def test_eight_clients_agree_with_the_library_and_an_answer_survives_a_kill(serve, connect, path, model, audio):
     address, process = serve(path, "--audio", audio)
     clips = sorted(audio.glob("*-*.wav")) * 4
     with httpx.Client(base_url=address, trust_env=False, timeout=60) as client, ThreadPoolExecutor(8) as pool:
@@ -224,6 +130,9 @@ def test_eight_clients_agree_with_the_library_and_an_answer_survives_a_kill(serv
             pool.map(lambda clip: client.post("/api/predict", files={"file": clip.read_bytes()}).json()[0], clips)
         )
         assert [row["scores"] for row in rows] == [pytest.approx(p.scores, abs=1e-5) for p in model.predict(clips)]
-        client.post("/api/answers", json={"file": ids(client)["bell-1.wav"], "label": "kept"}).raise_for_status()
+        client.get("/api/download/decisions")  # waits for the folder to be read
+        answer(client, "bell-1.wav", "knock").raise_for_status()
         process.kill()
-    assert counts(path)["kept"] == 1
+    process.wait()
+    connect().workspace.editor.catch_up()
+    assert fewsound.load(path).counts == model.counts | {"knock": 6}

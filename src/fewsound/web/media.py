@@ -46,7 +46,7 @@ def spectrogram(audio: Audio, slowdown: float, band: tuple[float, float] | None)
     low, high = (band[0] / _MARGIN, band[1] * _MARGIN) if band else (0, audio.sample_rate / 2)
     rate = round(np.clip(min(2 * high, audio.sample_rate) / slowdown, _LOWEST_DRAWN_RATE, _HIGHEST_DRAWN_RATE))
     heard = _slowed(audio, slowdown, rate)
-    padded = Audio(np.pad(heard.samples, _HALF_WINDOW * (1 if rate <= 24_000 else 2)), rate)
+    padded = Audio(np.pad(heard.samples, _HALF_WINDOW * (1 if rate <= 24_000 else 2), "reflect"), rate)
     drawn = overview([padded], _COLUMNS, heard.seconds / _COLUMNS)
     picture = drawn.picture[min(int((drawn.band_hz * slowdown < low).sum()), len(drawn.picture) - _FEWEST_ROWS) :][::-1]
     stops = np.linspace(0, 1, len(_COLOURS))

@@ -48,10 +48,10 @@ export function review({ file: chosen }, refresh) {
   let hasBegun = false;
   let stepsTaken = app.state.steps_taken;
 
-  async function moveOn() {
+  function moveOn() {
     if (chosen) return history.back();
     clip = null;
-    await refresh();
+    refresh();
   }
 
   async function give(label) {
@@ -59,11 +59,10 @@ export function review({ file: chosen }, refresh) {
     isBusy = true;
     const { id } = clip;
     const reply = await answer([{ file: id, ...span, label }], true);
-    if (reply) {
-      clipOfChange.set(reply.state.undo?.id, id);
-      await moveOn();
-    }
     isBusy = false;
+    if (!reply) return;
+    clipOfChange.set(reply.state.undo?.id, id);
+    if (clip?.id === id) moveOn();
   }
 
   function skip() {
@@ -87,6 +86,7 @@ export function review({ file: chosen }, refresh) {
     clip = next;
     player = fileSound(clip, { label: clip.label, onselect: select });
     select(null);
+    drawCard();
     if (hasBegun) player.play();
     hasBegun = true;
   }
