@@ -132,6 +132,8 @@ def test_a_class_is_heard_and_drawn_whatever_its_pitch(connect, tmp_path, hz, ra
     with wave.open(io.BytesIO(client.get(f"{address}/audio", params=query).content)) as heard:
         samples = np.frombuffer(heard.readframes(heard.getnframes()), "<i2")
         assert 100 < np.abs(np.fft.rfft(samples)).argmax() * heard.getframerate() / len(samples) < 10_000
-    with av.open(io.BytesIO(client.get(f"{address}/spectrogram", params=query).content)) as picture:
+    drawn = client.get(f"{address}/spectrogram", params=query)
+    assert drawn.status_code == 200, drawn.text
+    with av.open(io.BytesIO(drawn.content), format="png_pipe") as picture:
         brightness = next(picture.decode()).to_ndarray(format="gray").mean(axis=1)
     assert 0.1 < brightness.argmax() / len(brightness) < 0.9

@@ -78,7 +78,8 @@ class Job(Generic[T]):
         except Exception as failure:  # the page shows it, and the next question gets its chance
             error = explained(failure)
         with self._changed:
-            self._value, self._error, self._is_whole, self._edition = value, error, error is None, self._edition + 1
+            self._value, self._error, self._edition = value, error, self._edition + 1
+            self._is_whole = value is not None and error is None
 
 
 def explained(failure: Exception) -> str:

@@ -56,7 +56,7 @@ class Findings:
 
     def accuracy(self) -> float | None:
         model = self._models.model
-        return self._ask("accuracy", model, lambda: [model and model.review().accuracy], patience=0).value
+        return self._ask("accuracy", model, lambda: [model.review().accuracy if model else None], patience=0).value
 
     def queue(self) -> Iterator[Recording]:
         """The clips that have no answer. Of a large folder, a sample is ranked, and topped up as it is answered."""

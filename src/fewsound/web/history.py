@@ -58,4 +58,4 @@ class History:
 
     def summary(self) -> dict[str, dict[str, str] | None]:
         latest = {direction: self.latest(direction) for direction in ("undo", "redo")}
-        return {direction: change and {"id": change.id, "name": change.name} for direction, change in latest.items()}
+        return {way: {"id": change.id, "name": change.name} if change else None for way, change in latest.items()}

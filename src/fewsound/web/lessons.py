@@ -42,10 +42,10 @@ def taught(draft: Draft, decision: Decision, listing: Listing, channel: int | No
 
 
 def decision_of(example: Example, recording: Recording) -> Decision:
-    span = (None, None) if example.end is None else (example.start or 0, example.end)
+    start, end = (None, None) if example.end is None else (example.start or 0, example.end)
     if example.label == OTHER:
-        return Decision.on(recording, *span, "rejected", None)
-    return Decision.on(recording, *span, "marked", example.label)
+        return Decision.on(recording, start, end, "rejected", None)
+    return Decision.on(recording, start, end, "marked", example.label)
 
 
 def answers_among(

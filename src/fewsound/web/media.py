@@ -1,5 +1,7 @@
 """Audio as a browser can play it and show it."""
 
+import math
+
 import av
 import numpy as np
 from fastapi import Response
@@ -8,13 +10,13 @@ from fewsound.audio import Audio
 from fewsound.audio.encode import encode, levelled
 from fewsound.audio.overview import overview
 from fewsound.audio.resample import resample
-from fewsound.audio.samples import join
+from fewsound.audio.samples import LOWEST_RATE, join
 
 LONGEST_SECONDS = 60.0
 _LONGEST_HEARD_SECONDS = 120.0
 _HIGHEST_RATE = 48_000
 _LOWEST_DRAWN_RATE, _HIGHEST_DRAWN_RATE = 4000, 192_000
-_MARGIN, _FEWEST_ROWS, _HALF_WINDOW = 1.4, 24, 256
+_MARGIN, _FEWEST_ROWS, _HALF_WINDOW = 1.4, 16, 256
 _COLUMNS = 700
 _COLOURS = np.array([[14, 17, 33], [43, 38, 110], [150, 52, 128], [240, 110, 76], [254, 201, 112], [255, 250, 224]])
 _CACHING = {"Cache-Control": "private, max-age=600"}
@@ -44,11 +46,14 @@ def _slowed(audio: Audio, slowdown: float, rate: int) -> Audio:
 def spectrogram(audio: Audio, slowdown: float, band: tuple[float, float] | None) -> Response:
     """Of the audio at that speed, over the band and a margin, or else over all that the file holds."""
     low, high = (band[0] / _MARGIN, band[1] * _MARGIN) if band else (0, audio.sample_rate / 2)
-    rate = round(np.clip(min(2 * high, audio.sample_rate) / slowdown, _LOWEST_DRAWN_RATE, _HIGHEST_DRAWN_RATE))
+    wanted = max(min(2 * high, audio.sample_rate), LOWEST_RATE) / slowdown
+    rate = math.ceil(np.clip(wanted, _LOWEST_DRAWN_RATE, _HIGHEST_DRAWN_RATE))
     heard = _slowed(audio, slowdown, rate)
     padded = Audio(np.pad(heard.samples, _HALF_WINDOW * (1 if rate <= 24_000 else 2), "reflect"), rate)
     drawn = overview([padded], _COLUMNS, heard.seconds / _COLUMNS)
-    picture = drawn.picture[min(int((drawn.band_hz * slowdown < low).sum()), len(drawn.picture) - _FEWEST_ROWS) :][::-1]
+    first, last = np.searchsorted(drawn.band_hz * slowdown, [low, high]).tolist()
+    spare = max(0, _FEWEST_ROWS - (last - first)) // 2
+    picture = drawn.picture[max(0, first - spare) : last + spare][::-1]
     stops = np.linspace(0, 1, len(_COLOURS))
     pixels = np.stack([np.interp(picture, stops, channel) for channel in _COLOURS.T], axis=-1).astype(np.uint8)
     codec = av.CodecContext.create("png", "w")

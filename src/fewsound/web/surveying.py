@@ -159,4 +159,4 @@ def _verdict(workspace: Workspace, stretch: Stretch) -> Json | None:
         decision = deciding(said, stretch.label, stretch.start, stretch.end)
     else:
         decision = next((each for each in reversed(said) if each.covers(stretch.start, stretch.end)), None)
-    return decision and {"label": decision.affirmed}
+    return {"label": decision.affirmed} if decision else None
