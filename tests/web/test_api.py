@@ -1,5 +1,6 @@
 import asyncio
 import io
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -136,3 +137,12 @@ def test_eight_clients_agree_with_the_library_and_an_answer_survives_a_kill(serv
     process.wait()
     connect().workspace.editor.catch_up()
     assert fewsound.load(path).counts == model.counts | {"knock": 6}
+
+
+def test_ctrl_c_ends_the_server_cleanly_while_it_reads_its_folder(serve, path, tmp_path):
+    for number in range(300):
+        write_wav(tmp_path / "many" / f"{number}.wav", tone(2, 200 + number))
+    address, process = serve(path, "--audio", tmp_path / "many")
+    httpx.get(f"{address}api/state", trust_env=False, timeout=60).raise_for_status()
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=60)[1] == "" and process.returncode == 0

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import islice
@@ -74,6 +75,16 @@ def while_wanted(items: Iterable[T]) -> Iterator[T]:
         if any(event.is_set() for event in _abandoned.get()):
             raise CancelledError
         yield item
+
+
+@contextmanager
+def wanted_until(abandoned: threading.Event) -> Iterator[None]:
+    """Once another thread sets the event, the work in this block soon ends by `CancelledError`."""
+    token = _abandoned.set((*_abandoned.get(), abandoned))
+    try:
+        yield
+    finally:
+        _abandoned.reset(token)
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int, *, ahead: int = 4) -> Iterator[R]:

@@ -3,13 +3,15 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from fewsound.common.errors import FewsoundError, silencing_warnings
+from fewsound.common.parallel import wanted_until, while_wanted
 
 T = TypeVar("T")
-Steps = Callable[[], Iterable[T]]  # yields ever fuller answers, and may be dropped after any of them
+Steps = Callable[[], Iterable[T]]  # yields ever fuller answers
 
 PATIENCE_SECONDS = 0.5
 
@@ -28,12 +30,19 @@ class Outcome(Generic[T]):
         return {"busy": self.is_busy, "error": self.error, "edition": self.edition}
 
 
+@dataclass(frozen=True, eq=False)
+class _Task(Generic[T]):
+    question: object
+    steps: Steps[T]
+    abandoned: threading.Event = field(default_factory=threading.Event)
+
+
 class Job(Generic[T]):
-    """Works on the latest question only."""
+    """Works on the latest question only. Its thread is no daemon, since Python aborts if one is in native code."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change, self._changed = on_change, threading.Condition()
-        self._wanted: tuple[object, Steps[T]] | None = None
+        self._task: _Task[T] | None = None
         self._value: T | None = None
         self._error: str | None = None
         self._is_busy, self._is_whole, self._edition = False, False, 0
@@ -41,41 +50,45 @@ class Job(Generic[T]):
     def ask(self, question: object, steps: Steps[T], patience: float = PATIENCE_SECONDS) -> Outcome[T]:
         """Only the caller who brings a new question waits for its answer."""
         with self._changed:
-            if self._wanted is None or self._wanted[0] != question:
-                self._wanted = question, steps
+            if self._task is None or self._task.question != question:
+                self.stop()
+                self._task = _Task(question, steps)
                 if not self._is_busy:
                     self._is_busy = True
-                    threading.Thread(target=self._work, daemon=True).start()
+                    threading.Thread(target=self._work, daemon=False).start()
                 self._changed.wait_for(lambda: not self._is_busy, patience)
             return Outcome(self._value, self._is_busy, self._error, self._edition)
 
     def stop(self) -> None:
         with self._changed:
-            self._wanted = None
+            if self._task:
+                self._task.abandoned.set()
+            self._task = None
 
     def _work(self) -> None:
-        answered = None
+        task = None
         while True:
             with self._changed:
-                if self._wanted is None or self._wanted is answered:
+                if self._task in (None, task):
                     self._is_busy = False
                     self._changed.notify_all()
                     break
-                answered = self._wanted
-            self._answer(answered)
+                task = self._task
+            assert task is not None
+            self._answer(task)
         self._on_change()
 
-    def _answer(self, wanted: tuple[object, Steps[T]]) -> None:
+    def _answer(self, task: _Task[T]) -> None:
         value, error = None, None
         try:
-            with silencing_warnings():
-                for value in wanted[1]():
-                    if self._wanted is not wanted:
-                        return
+            with silencing_warnings(), wanted_until(task.abandoned):
+                for value in while_wanted(task.steps()):
                     if not self._is_whole:  # a whole answer that is a little old is worth more than part of a new one
                         self._value = value
                         self._on_change()
         except Exception as failure:  # the page shows it, and the next question gets its chance
+            if task.abandoned.is_set():
+                return
             error = explained(failure)
         with self._changed:
             self._value, self._error, self._edition = value, error, self._edition + 1
@@ -83,6 +96,6 @@ class Job(Generic[T]):
 
 
 def explained(failure: Exception) -> str:
-    if not isinstance(failure, FewsoundError) and threading.main_thread().is_alive():
+    if not isinstance(failure, FewsoundError | CancelledError) and threading.main_thread().is_alive():
         logging.getLogger(__name__).error("work in the background failed", exc_info=failure)
     return str(failure) or repr(failure)

@@ -59,7 +59,7 @@ class Editor:
         with self._waiting:
             self._lessons = [*self._lessons, *lessons]
             if self._lessons and self._learner is None:
-                self._learner = threading.Thread(target=self._keep_learning, daemon=True)
+                self._learner = threading.Thread(target=self._keep_learning, daemon=False)
                 self._learner.start()
 
     def _keep_learning(self) -> None:

@@ -6,12 +6,14 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from fewsound.audio.scan import scan_folder
 from fewsound.common.errors import FewsoundError, silencing_warnings
+from fewsound.common.parallel import wanted_until, while_wanted
 from fewsound.indexing import Decision, Index, Recording, is_index
 from fewsound.indexing.catalogue import Catalogue, read_catalogue
 from fewsound.indexing.decisions import DECISIONS, DecisionLog
@@ -109,6 +111,7 @@ class Folder:
         self.unreadable: dict[str, str] = {}
         self.error: str | None = None
         self._lock, self._next_look, self._files_to_read = threading.Lock(), 0.0, 0
+        self._stopped = threading.Event()
         self._files: dict[Path, object] | None = None
         self._decisions: tuple[object, dict[tuple[str, str], list[Decision]]] = None, {}
         self._index: Index | None = None
@@ -140,13 +143,16 @@ class Folder:
     def look_again(self) -> None:
         """In the background, and the less often the longer it takes."""
         if self.path and time.monotonic() >= self._next_look and not self._lock.locked():
-            threading.Thread(target=self.refresh, daemon=True).start()
+            threading.Thread(target=self.refresh, daemon=False).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
 
     def refresh(self) -> None:
         """Returns once the listing shows the folder as it is now."""
         if self.path is None:
             return
-        with self._lock, silencing_warnings():
+        with self._lock, silencing_warnings(), wanted_until(self._stopped):
             self._next_look, listing, error = time.monotonic() + _LEAST_PAUSE_SECONDS, self.listing, None
             try:
                 self._update_index(self.path)
@@ -159,7 +165,7 @@ class Folder:
                         self.listing = Listing(self._index.catalogue)
                     if self.listing is not listing or not self.version:
                         self.on_change()
-            except FewsoundError as failure:
+            except (FewsoundError, CancelledError) as failure:
                 error = error or str(failure)
             self.version += self.listing is not listing or error != self.error or not self.version
             self.error, self._files_to_read = error, 0
@@ -169,7 +175,7 @@ class Folder:
         if self._root is None:
             return
         started = time.monotonic()
-        files = {file: file_stamp(file) for file in scan_folder(self._root)}
+        files = {file: file_stamp(file) for file in while_wanted(scan_folder(self._root))}
         self._next_look += _PAUSE_PER_SECOND_OF_LOOKING * (time.monotonic() - started)
         if files == self._files and is_index(path):
             return

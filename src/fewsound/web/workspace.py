@@ -73,6 +73,7 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.folder.stop()
         self.findings.stop()
         self.editor.catch_up()
 
