@@ -57,6 +57,7 @@ def download_routes(workspace: Workspace) -> APIRouter:
     @routes.get("/decisions", response_class=Response)
     def decisions() -> Response:
         """Every answer and verdict that holds, also on files that have gone."""
+        catch_up()
         return _attachment("decisions.csv", [decisions_text(folder.index)], 0)
 
     return routes

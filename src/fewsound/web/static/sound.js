@@ -28,7 +28,7 @@ export function play(path, { start, end, slowdown }, onmove, onended) {
   };
   player.onerror = () => {
     finishPlaying();
-    toast("That sound cannot be played. Its file may have changed.", { isError: true });
+    toast(`That sound cannot be played (${player.error.message || "its file may have changed"}).`, { isError: true });
   };
   player.play().catch((error) => error.name === "NotAllowedError" && finishPlaying());
   const follow = () => {
