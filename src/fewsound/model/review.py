@@ -115,7 +115,8 @@ def _share_a_waveform(example: Example, twin: Example) -> bool:
     return bool(np.abs(np.fft.irfft(first * second.conj())).max() >= _COPY_CORRELATION)
 
 
-def review_examples(scorer: Scorer, examples: Sequence[Example]) -> Review:
+def review_examples(scorer: Scorer, examples: Sequence[Example], *, seek_duplicates: bool = True) -> Review:
+    """Seeking duplicates reads the audio of the examples that are alike, which may take far longer than the rest."""
     answers: list[tuple[str, str]] = []
     suspects, certainties, duplicates = [], [], list[Duplicate]()
     for space in scorer.spaces:
@@ -132,7 +133,8 @@ def review_examples(scorer: Scorer, examples: Sequence[Example]) -> Review:
                 if supports.counts[truth] > 2 and probabilities.max() > _SUSPECT_ODDS * probabilities[truth]:
                     suspects.append(Suspect(members[row].name, members[row].label, best))
         home = {scorer.classes[number] for number in space.home}
-        duplicates += [found for found in _duplicates(bank.vectors, members) if found.label in home]
+        if seek_duplicates:
+            duplicates += [found for found in _duplicates(bank.vectors, members) if found.label in home]
     chance = 1 / len(scorer.classes)
     judged = Counter(label for label, _ in answers)
     right = Counter(label for label, best in answers if label == best)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
@@ -46,9 +47,10 @@ class Job(Generic[T]):
         self._value: T | None = None
         self._error: str | None = None
         self._is_busy, self._is_whole, self._edition = False, False, 0
+        self._seconds = 0.0
 
     def ask(self, question: object, steps: Steps[T], patience: float = PATIENCE_SECONDS) -> Outcome[T]:
-        """Only the caller who brings a new question waits for its answer."""
+        """Only the caller who brings a new question waits for its answer, and only while answers come quickly."""
         with self._changed:
             if self._task is None or self._task.question != question:
                 self.stop()
@@ -56,7 +58,7 @@ class Job(Generic[T]):
                 if not self._is_busy:
                     self._is_busy = True
                     threading.Thread(target=self._work, daemon=False).start()
-                self._changed.wait_for(lambda: not self._is_busy, patience)
+                self._changed.wait_for(lambda: not self._is_busy, patience if self._seconds < patience else 0)
             return Outcome(self._value, self._is_busy, self._error, self._edition)
 
     def stop(self) -> None:
@@ -75,7 +77,9 @@ class Job(Generic[T]):
                     break
                 task = self._task
             assert task is not None
+            started = time.monotonic()
             self._answer(task)
+            self._seconds = time.monotonic() - started
         self._on_change()
 
     def _answer(self, task: _Task[T]) -> None:

@@ -14,6 +14,7 @@ from fewsound.indexing import Decision, Recording
 from fewsound.indexing.decisions import affirmations, deciding
 from fewsound.indexing.inquiry import batches
 from fewsound.model import Model
+from fewsound.model.review import review_examples
 from fewsound.survey import Detection, Presence
 from fewsound.survey.searching import query_model
 from fewsound.web.asking import MOST_RANKED, Ranker
@@ -56,7 +57,12 @@ class Findings:
 
     def accuracy(self) -> float | None:
         model = self._models.model
-        return self._ask("accuracy", model, lambda: [model.review().accuracy if model else None], patience=0).value
+
+        def steps() -> Iterator[float | None]:
+            if model:
+                yield review_examples(model.scorer, model.examples, seek_duplicates=False).accuracy
+
+        return self._ask("accuracy", model, steps, patience=0).value
 
     def queue(self) -> Iterator[Recording]:
         """The clips that have no answer. Of a large folder, a sample is ranked, and topped up as it is answered."""
