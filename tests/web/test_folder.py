@@ -137,3 +137,12 @@ def test_a_class_is_heard_and_drawn_whatever_its_pitch(connect, tmp_path, hz, ra
     with av.open(io.BytesIO(drawn.content), format="png_pipe") as picture:
         brightness = next(picture.decode()).to_ndarray(format="gray").mean(axis=1)
     assert 0.1 < brightness.argmax() / len(brightness) < 0.9
+
+
+def test_a_folder_may_start_empty_and_hold_the_model(connect, path, tmp_path, demo):
+    (folder := tmp_path / "all").mkdir()
+    client = connect(model=path.rename(folder / path.name), folder=folder)
+    assert client.get("/api/state").json()["problems"] == [f"{folder}: no audio files found"]
+    shutil.copy(demo / "recordings/bell-1.wav", folder)
+    assert [row["label"] for row in rows_of(client.get("/api/download/labels").content)] == ["bell"]
+    assert client.get("/api/state").json()["problems"] == []
