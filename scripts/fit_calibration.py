@@ -7,6 +7,7 @@ It learns from simulated enrolments over many kinds of sound and background. `ki
 import argparse
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,11 +24,26 @@ from fewsound.common.files import atomic_write
 from fewsound.common.progress import note, track
 from fewsound.scoring import calibrator
 
-SEARCHES, HIDDEN_SEGMENT_SHARE = 1200, 0.15
-HIDDEN, STEPS, BATCH = 24, 2500, 1024
-# Few searches stand behind each context, so the weights that it gives are held near their usual values.
-CONTEXT_NOISE = {"kind": 0.15, "classes": 0.1, "known": 0.15, "event": 1.2}
-WEIGHT_DECAY = {"kind": 0.5, "classes": 0.3, "known": 0.3, "event": 2.0}
+SEARCHES, KNOWN_SHARE, HIDDEN_SEGMENT_SHARE = 1200, 0.75, 0.15
+BATCH = 1024
+
+
+class Fitting(NamedTuple):
+    """Chosen by the loss on simulations that were held out. `noise` is on the context, in its deviations."""
+
+    hidden: int
+    steps: int
+    weight_decay: float
+    noise: float
+
+
+# Few searches stand behind each context of `event`, so the weights that it gives are held near their usual values.
+FITTINGS = {
+    "kind": Fitting(24, 2500, 0.5, 0.15),
+    "classes": Fitting(48, 5000, 0.1, 0.1),
+    "known": Fitting(48, 5000, 0.05, 0.1),
+    "event": Fitting(24, 2500, 2.0, 1.2),
+}
 Table = dict[str, np.ndarray]
 Layers = dict[str, Tensor]
 
@@ -45,22 +61,23 @@ def standardising(values: np.ndarray, prefix: str = "") -> Layers:
 def fit(name: str, tables: list[Table], first_outputs: Tensor, loss_of: Callable[[Layers, Layers], Tensor]) -> None:
     """Fit one network, and write it. `loss_of` gives the loss of each row of a batch from one of the tables."""
     torch.manual_seed(0)
+    hidden, steps, weight_decay, context_noise = FITTINGS[name]
     context = np.concatenate([table["context"] for table in tables])
     fixed, is_a_flag = standardising(context), np.isin(context, (0, 1)).all(axis=0)
-    noise = CONTEXT_NOISE[name] * fixed["deviation"] * torch.from_numpy(~is_a_flag)
+    noise = context_noise * fixed["deviation"] * torch.from_numpy(~is_a_flag)
     fixed |= standardising(tables[0]["evidence"], "evidence_") if "evidence" in tables[0] else {}
     size = len(fixed["mean"])
-    weights = {"first": torch.randn(size, HIDDEN) / size**0.5 / 2, "last": torch.randn(HIDDEN, len(first_outputs)) / 30}
-    biases = {"first_bias": torch.zeros(HIDDEN), "last_bias": first_outputs}
+    weights = {"first": torch.randn(size, hidden) / size**0.5 / 2, "last": torch.randn(hidden, len(first_outputs)) / 30}
+    biases = {"first_bias": torch.zeros(hidden), "last_bias": first_outputs}
     groups = [
         {"params": [tensor.requires_grad_() for tensor in part.values()], "weight_decay": decay}
-        for part, decay in ((weights, WEIGHT_DECAY[name]), (biases, 0))
+        for part, decay in ((weights, weight_decay), (biases, 0))
     ]
     optimiser, layers = torch.optim.AdamW(groups, fused=True), fixed | weights | biases
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-2, total_steps=STEPS, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-2, total_steps=steps, pct_start=0.1)
     odds = [table.get("weights", np.ones(len(table["context"]))).astype(float).cumsum() for table in tables]
     total, rng, losses = sum(part[-1] for part in odds), np.random.default_rng(0), []
-    for _ in range(STEPS):
+    for _ in range(steps):
         optimiser.zero_grad()
         loss = torch.zeros(())
         for table, cumulative in zip(tables, odds, strict=True):
@@ -136,7 +153,7 @@ def known_questions(played: Round) -> Table:
     asked = np.nonzero(played.real)
     context, evidence = played.comparison.inputs(*asked, played.comparison.probabilities.argmax(axis=-1)[asked])
     known = played.truth[asked] >= 0
-    weights = np.where(known, played.known_share / known.sum(), (1 - played.known_share) / max(1, (~known).sum()))
+    weights = np.where(known, KNOWN_SHARE / known.sum(), (1 - KNOWN_SHARE) / max(1, (~known).sum()))
     return {"context": context, "evidence": evidence, "targets": known, "weights": weights}
 
 

@@ -20,8 +20,6 @@ WAYS, SHOTS = (1, 1, 1, 2, 3, 5, 5, 5, 5, 10), (1, 1, 1, 2, 3, 5, 5, 5, 5, 10)
 DRAWS_A_WEIGHT, EPISODES, QUERIES, UNKNOWN_CLASSES = 60, 8, 4, 3
 # A machine that is watched has given examples from many moments. Several that are told apart have each given one.
 WATCHED_SHARE, WATCHED_THROUGHOUT_SHARE, TWO_MODES_SHARE = 0.4, 0.8, 0.5
-# Of the clips asked about. Someone who enrols a machine's several states has enrolled most of what it does.
-KNOWN_SHARE, KNOWN_SHARE_OF_STATES = 0.75, 0.9
 SAME_RECORDING_SHARE, SHUFFLED_SHARE, MISLABELLED_SHARE = 0.3, 0.12, 0.04
 
 
@@ -33,7 +31,6 @@ class Round:
     truth: Ints  # (E, Q)
     real: Bools  # (E, Q), false for padding
     is_shuffled: bool
-    known_share: float = KNOWN_SHARE
 
 
 def rounds(world: World, rng: Rng) -> Iterator[Round]:
@@ -62,9 +59,10 @@ def _watch(world: World, sampler: EpisodeSampler, rng: Rng) -> Round:
     second = int(rng.random() < TWO_MODES_SHARE)
     examples = episodes.supports[:, 0].copy()
     examples[:, ::2] = episodes.supports[:, second, ::2]
+    examples += takes * rng.integers(forms, size=(EPISODES, 1)) * (rng.random((EPISODES, 1)) < 0.6)
     places, truth = [0, second, 0, second, 2], np.array([0, 0, -1, -1, -1]).repeat(QUERIES)
     shape = EPISODES, len(places), QUERIES
-    asked_forms = rng.integers(forms, size=shape) * (rng.random(shape) < 0.3)
+    asked_forms = rng.integers(forms, size=shape) * (rng.random(shape) < 0.75)
     asked_forms[:, 2:4] = forms
     queries = (episodes.queries[:, places] + takes * asked_forms).reshape(EPISODES, -1)
     comparison = world.bank.compare(load_head("prototype"), examples, np.zeros(examples.shape[1], int), queries)
@@ -93,10 +91,9 @@ def _round(world: World, sampler: EpisodeSampler, way: int, shot: int, rng: Rng)
     others = None
     if rng.random() < 0.2:  # of the unknown classes that are asked about, or of some of them
         others = (episodes.supports[:, way + rng.integers(UNKNOWN_CLASSES) :] + takes * usual).reshape(EPISODES, -1)
-    known_share = KNOWN_SHARE_OF_STATES if world.faults and way > 1 else KNOWN_SHARE
     head = load_head("neighbours" if rng.random() < 0.08 else "prototype")
     comparison = world.bank.compare(head, examples, np.nonzero(kept)[0], queries.reshape(EPISODES, -1), others)
-    return Round(comparison, truth.reshape(EPISODES, -1), real.reshape(EPISODES, -1), is_shuffled, known_share)
+    return Round(comparison, truth.reshape(EPISODES, -1), real.reshape(EPISODES, -1), is_shuffled)
 
 
 def kind_questions(material: Material, rng: Rng) -> dict[str, np.ndarray]:

@@ -98,14 +98,19 @@ class Recording:
             self.events.append((start, min(end, self.seconds), label))
         return end
 
-    def fill(self, families: dict[str, Family], gap: float, most: int, least: float = 5) -> float:
-        """The families' takes one after another, until each has given `most`. Returns where they end."""
+    def fill(self, families: dict[str, Family], gap: float, most: int, least: float = 5, at_once: float = 0) -> float:
+        """The families' takes in turn, until each has given `most`, of which a share start `at_once` with the last.
+
+        Returns where they end.
+        """
         time = self.rng.uniform(0, min(gap, 2))
         for _ in range(most):
+            start = None
             for label in self.rng.permutation(list(families)).tolist():
-                if time < self.seconds - 0.3:
-                    time = self.add(families[label](self.rng), time, label, least)
-                    time += 0.03 + gap * self.rng.uniform(0.4, 1.6) / len(families)
+                start = time if start is None or self.rng.random() >= at_once else start
+                if start < self.seconds - 0.3:
+                    end = self.add(families[label](self.rng), start, label, least)
+                    time = max(time, end + 0.03 + gap * self.rng.uniform(0.4, 1.6) / len(families))
         return time
 
     def clutter(self, families: list[Family], count: int) -> None:
@@ -161,10 +166,11 @@ def _search_of(
     gap = float(np.clip(seconds * between(rng, 0.7, 60), 0.08, 9))
     shots, place = int(rng.choice([1, 2, 3, 5, 5, 5, 5, 5, 5, 8])), Place.random(material, rng)
     crowding, margin = rng.choice([0.1, 0.4, 0.8, 1.6]) / max(0.7, seconds), 0.0
+    at_once = rng.choice([0, 0, 0.4])  # as drums are struck, or a chorus sings
     if is_marked := rng.random() < marked_share:
         margin = rng.choice([0, 0, 0.1, 0.25])
         first = Recording(place, rng, min(70, 4 + shots * (gap + 1.3 * seconds * len(families))))
-        until = first.fill(families, gap, shots, least=8) + 2
+        until = first.fill(families, gap, shots, least=8, at_once=at_once) + 2
         first.events = [event for event in first.events if event[1] < first.seconds]
         first.clutter(strangers[: 1 + rng.integers(len(strangers) + 1)], int(crowding * first.seconds))
         audio, is_boxed = first.audio(until), rng.random() < 0.3
@@ -182,7 +188,7 @@ def _search_of(
         octaves = rng.normal(0, 0.08)  # other individuals call there
         families = {label: transposed(family, octaves) for label, family in families.items()}
     recording = Recording(place, rng, float(np.clip(14 * (gap + seconds), 12, 45)))
-    recording.fill(families, gap, 16)
+    recording.fill(families, gap, 16, at_once=at_once)
     recording.clutter(strangers, int(crowding * recording.seconds))
     samples = recording.audio().samples
     if (fault := rng.random()) < 0.06:

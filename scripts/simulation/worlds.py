@@ -26,6 +26,7 @@ from fewsound.scoring.views import SLICES, Views
 from fewsound.training.frozen import deal_folds
 from simulation.families import Family, Material, Rng, Species, at_speed, between, far_off, looped, one_of, varied
 
+CUT_SECONDS = (1, 0.45, 2.5)
 Form = Callable[[Floats, Rng], Floats]
 Take = tuple[Floats, str, str | None]  # samples, label and group
 
@@ -79,19 +80,21 @@ def _faulty(material: Material) -> Form:
     """A machine that whines, knocks, rattles, or runs at the wrong speed."""
 
     def faulty(samples: Floats, rng: Rng) -> Floats:
-        samples, sort = cut_to(1.3)(samples, rng), rng.integers(5)
+        # Of the lengths that sound takes have, so that a length tells nothing.
+        seconds, sort = one_of(rng, [*CUT_SECONDS, CUT_SECONDS[0]]), rng.integers(5)
+        samples, count = cut_to(1.3 * seconds)(samples, rng), int(seconds * SAMPLE_RATE)
         time = np.arange(len(samples)) / SAMPLE_RATE
         if sort == 0:
-            return at_speed(samples, 2 ** (rng.choice([-1, 1]) * rng.uniform(0.1, 0.4)))[:SAMPLE_RATE]
+            return at_speed(samples, 2 ** (rng.choice([-1, 1]) * rng.uniform(0.1, 0.4)))[:count]
         if sort == 1:
-            return microphone(samples, rng, decibels=6)[:SAMPLE_RATE]
+            return microphone(samples, rng, decibels=6)[:count]
         added = [
             np.sin(2 * np.pi * between(rng, 200, 6000) * time),
             rng.standard_normal(len(time)) * np.exp(-between(rng, 60, 600) * (time % between(rng, 0.02, 0.4))),
             looped(material.snippet(rng), len(time), rng),
         ][sort - 2]
         gain = samples.std() / (added.std() + 1e-9) * 10 ** (rng.uniform(-16, 0) / 20)
-        return (samples + gain * added).astype(np.float32)[:SAMPLE_RATE]
+        return (samples + gain * added).astype(np.float32)[:count]
 
     return faulty
 
@@ -130,6 +133,19 @@ def _machines(material: Material, rng: Rng) -> list[Take]:
         for group, part in enumerate(clips if len(clips) > 1 else np.array_split(clips[0], 2)):
             part = microphone(at_speed(part, 2 ** rng.normal(0, 0.02 * drift)), rng, decibels=drift)
             takes += [(part * np.float32(10 ** rng.normal(0, 0.02)), str(number), str(group)) for _ in range(7)]
+    return takes
+
+
+def _states(material: Material, rng: Rng) -> list[Take]:
+    """Classes that are much alike: two machines, each at several speeds and loads, which drift from day to day."""
+    takes, machines = [], [one_of(rng, material.steady) for _ in range(2)]
+    for number in range(10):
+        speed, load = 2 ** rng.normal(0, 0.3), np.random.default_rng(rng.integers(1 << 30))
+        samples = at_speed(microphone(one_of(rng, machines[number % 2]), load, decibels=4), speed)
+        drift = between(rng, 0.7, 4)
+        for group, part in enumerate(np.array_split(samples, 2)):
+            part = microphone(at_speed(part, 2 ** rng.normal(0, 0.025 * drift)), rng, decibels=drift)
+            takes += [(part, str(number), str(group))] * 7
     return takes
 
 
@@ -238,9 +254,11 @@ def recipes(material: Material) -> Iterator[Recipe]:
         yield Recipe(
             f"one machine {number}", "sounds", 0.35, lambda rng: _one_machine(material, rng), [_plain, cut_to(0.6)]
         )
-    cuts = [cut_to(1), cut_to(0.45), cut_to(2.5), _faulty(material)]
+    cuts = [*map(cut_to, CUT_SECONDS), _faulty(material)]
     yield Recipe("drifting machines", "sounds", 3, lambda rng: _machines(material, rng), cuts, faults=1)
     yield Recipe("recordings", "sounds", 2, lambda rng: _recordings(material, rng), cuts, faults=1)
+    for number in range(6):
+        yield Recipe(f"states {number}", "sounds", 0.4, lambda rng: _states(material, rng), cuts, faults=1)
     for kind, weight in (("voices", 0.9), ("sounds", 0.5)):
         yield Recipe(f"telephones as {kind}", kind, weight, lambda rng: _telephones(material, rng), [_plain])
     yield Recipe(

@@ -83,7 +83,7 @@ def test_every_head_names_the_examples_it_leaned_on(demo, head):
 def test_unlabelled_audio_helps_one_shot_and_is_saved(shared, tmp_path):
     clips = [clip for clip in read_corpus(shared / "corpora/esc50") if clip.split == "validation"]
     pool, asked, gains = [clip.source for clip in clips[1::4]], clips[2::4], []
-    for first in (0, 12, 24):
+    for first in range(0, 40, 4):
         examples = {clip.label: clip.source for clip in clips[first::40]}
         plain, adapted = (fewsound.enroll(examples, "builtin", "sounds", unlabeled=own) for own in (None, pool))
         answers = [model.predict([clip.source for clip in asked]) for model in (plain, adapted)]

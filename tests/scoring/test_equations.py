@@ -97,7 +97,7 @@ def test_distances_pair_by_pair(rng):
     def plain(one, other):
         angles = [(one.vector, other.vector), (one.order, other.order), (one.outline, other.outline)]
         apart = [1 - (left * right).sum() / np.linalg.norm(left) / np.linalg.norm(right) for left, right in angles]
-        return [*apart, np.mean((one.spectrum - other.spectrum) ** 2), np.mean((one.level - other.level) ** 2)]
+        return [*apart, np.mean((one.spectrum - other.spectrum) ** 2), np.mean((one.levels - other.levels) ** 2)]
 
     first, second = random_views(rng, 3), random_views(rng, 4)
     expected = [[plain(first[[row]], second[[column]]) for column in range(4)] for row in range(3)]

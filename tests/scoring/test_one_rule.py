@@ -92,7 +92,7 @@ def test_doubt_about_the_kind_lowers_confidence_is_told_and_is_kept(three, rng, 
         fewsound.load(tmp_path / "m.fewsound", kind="sounds"),
     )
     sure, unsure, loaded, settled = (model.predict(asked, closed_set=True)[0].confidence for model in models)
-    assert unsure == loaded == pytest.approx(0.65 * sure + 0.35 / 3, abs=1e-4) and settled == sure
+    assert unsure == loaded == pytest.approx(0.55 * sure + 0.45 / 3, abs=1e-4) and settled == sure
     assert "set --kind" in enrolled(doubtful, True) and "set --kind" not in enrolled(three, True)
 
 
@@ -103,5 +103,5 @@ def test_one_take_each_of_another_word_by_another_speaker_leaves_doubt(shared):
     labels, groups = (sorted({getattr(clip, name) for clip in clips})[:3] for name in ("label", "group"))
     takes = {(clip.label, clip.group): clip.source for clip in clips}
     examples = {label: takes[label, group] for label, group in zip(labels, groups, strict=True)}
-    assert fewsound.enroll(examples, "builtin").kind_doubt > 0.2
+    assert fewsound.enroll(examples, "builtin").kind_doubt > 0.15
     assert fewsound.enroll(examples, "builtin", "words").kind_doubt == 0

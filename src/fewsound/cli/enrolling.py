@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fewsound.corpus import Clip
 
 _MOST_LISTED = 10
-_DOUBT_WORTH_TELLING = 0.2
+_DOUBT_WORTH_TELLING = 0.15
 
 
 @options.on_device

@@ -15,8 +15,10 @@ from fewsound.scoring.references import Nearness, References
 
 # A sound is plain noise only if it is far nearer to that than to any example: rain hisses, and engines hum.
 _NOISE_DISTANCE_FACTOR, _NOISE_HANDICAP, _BENEFIT_OF_DOUBT = 1.8, 0.04, 1.0
-# Users mark `_other` to be rid of its like. At two thirds of the distance, that is believed whatever else is seen.
-_PLAINLY_NEARER, _OTHER_STEEPNESS = 0.4, 20.0
+# Users mark `_other` to be rid of its like. Where a sound is as near to one as clips of a class usually are, and
+# nearer than to the class by more than a margin, that is believed whatever else is seen.
+_OTHER_MARGIN, _OTHER_STEEPNESS = 0.06, 12.0
+_SAME = 1.004  # a cosine of 1, and what rounding in an 8-bit encoder leaves
 _LEAST_DEVIATION = 0.15
 _LOST_TO_WRONG_KIND = 0.9  # the share of answers that are mere guesses, where the wrong kind was chosen
 
@@ -139,22 +141,27 @@ class Comparison:
         if self.outsiders.other is None:
             return xp.zeros(classes.shape, dtype=xp.float32)
         mine = xp.maximum(self._nearest_cosine(*asked), self.task.to_means[asked])
-        return xp.clip(xp.log((1.02 - self.outsiders.other[episodes, queries]) / (1.02 - mine)), -3, 0)
+        return xp.clip(xp.log((_SAME - self.outsiders.other[episodes, queries]) / (_SAME - mine)), -3, 0)
 
     def beyond_outsiders(self, episodes: Ints, queries: Ints, classes: Ints) -> Floats:
         """For each question, near 1 unless the query is plain hiss or hum, or plainly nearer to an `_other` example."""
         scale, to_noise = self.task.supports.scale, self.outsiders.noise[episodes, queries]
         noise = 1 - (1 - to_noise) * _NOISE_DISTANCE_FACTOR - _NOISE_HANDICAP * (1 - scale.between)
         lead = self._nearest_cosine(episodes, queries, classes) - noise
-        not_other = sigmoid(_OTHER_STEEPNESS * (self._lead_over_others(episodes, queries, classes) + _PLAINLY_NEARER))
-        return sigmoid(scale.sharpness * lead + _BENEFIT_OF_DOUBT) * not_other
+        beyond_noise = sigmoid(scale.sharpness * lead + _BENEFIT_OF_DOUBT)
+        if self.outsiders.other is None:
+            return beyond_noise
+        xp, lag = self._xp, self._lead_over_others(episodes, queries, classes) + _OTHER_MARGIN
+        closeness = xp.clip(2 * (scale.relative(self.outsiders.other[episodes, queries]) - 1), 0, 1)
+        return beyond_noise * xp.exp(_OTHER_STEEPNESS * closeness * xp.minimum(lag, 0))
 
     def known(self, classes: Ints) -> Floats:
         """(E, Q) that each query is of an enrolled class, where `classes` are the nearest and three in four are."""
         xp = self._xp
         asked = [xp.reshape(xp.asarray(numbers), (-1,)) for numbers in (*np.indices(classes.shape), classes)]
         odds = calibrator.log_odds(calibrator.layers_of("known"), *self.inputs(*asked), xp)
-        return xp.reshape(sigmoid(odds) * self.beyond_outsiders(*asked), classes.shape)
+        odds = xp.reshape(odds, classes.shape) + self.references.prior[:, None]
+        return sigmoid(odds) * xp.reshape(self.beyond_outsiders(*asked), classes.shape)
 
     def answers(self) -> Answers:
         best = self.probabilities.argmax(axis=-1)

@@ -27,6 +27,7 @@ class ExtentSettings:
     depth: float = 27.0  # dB; weaker parts of a sound are lost in most recordings
     band_slack: float = 1.15  # later calls stray outside those of a few examples
     widest_octaves: float = 3.0  # of a band that is cut out although no box gave it
+    clean_share: float = 0.5  # of a clip's power, that lies in its sound's band where the background is no trouble
     shortest_heard: float = 0.045  # seconds; under that, a call spans too few frames to have a shape
     shortest_hastened: float = 0.1  # seconds; a sound is never hastened to less
     lowest_heard_centre: float = 700.0  # Hz; under that, the mel bands are too coarse to slow a call further
@@ -125,6 +126,11 @@ def _quantiles(weights: Floats, tail: float) -> Band:
     return float(_EDGES[low]), float(_EDGES[high + 1])
 
 
+def _share_within(profiles: Sequence[_Profile], band: Band) -> float:
+    inside, widths = (band[0] <= _CENTRES) & (band[1] >= _CENTRES), np.diff(_EDGES)
+    return float(np.median([(part.density * inside) @ widths / (part.density @ widths + 1e-30) for part in profiles]))
+
+
 def measure_extent(marks: Sequence[Mark], sample_rate: int, slowdown: float | None = None) -> Extent:
     """For an encoder of that rate. A `slowdown` that is given is kept."""
     heard_hz, boxes = front_end(sample_rate).high_hz, [mark.band for mark in marks if mark.band]
@@ -137,9 +143,8 @@ def measure_extent(marks: Sequence[Mark], sample_rate: int, slowdown: float | No
         sound = _steady(profiles, heard_hz) if standing is None else standing
         core, (low, high) = _quantiles(sound, 0.15), _quantiles(sound, 0.02)
         band = low / SETTINGS.band_slack, high * SETTINGS.band_slack
-    is_sure = bool(boxes) or (
-        standing is not None and len(marks) > 1 and band[1] <= band[0] * 2**SETTINGS.widest_octaves
-    )
+    is_narrow = standing is not None and len(marks) > 1 and band[1] <= band[0] * 2**SETTINGS.widest_octaves
+    is_sure = bool(boxes) or is_narrow
     if slowdown is None:
         seconds, rate = (
             float(np.median([part.seconds for part in profiles])),
@@ -152,7 +157,9 @@ def measure_extent(marks: Sequence[Mark], sample_rate: int, slowdown: float | No
             # A broad sound that reaches above the encoder's band loses little, but a call there loses its shape.
             top = core[1] if is_sure or core[0] > heard_hz / 2 else core[0]
             slowdown = _slowed(core, top * (rate > sample_rate), seconds, heard_hz, marked)
-    is_sure |= core[0] > heard_hz
+    # Each band that is cut out costs a pass of the encoder, which clean clips at their own speed do not repay.
+    is_clean = not (boxes or marked) and slowdown == 1 and _share_within(profiles, band) > SETTINGS.clean_share
+    is_sure = (is_sure and not is_clean) or core[0] > heard_hz
     is_shown = (is_sure or standing is not None) and band[0] < heard_hz * slowdown
     return Extent(slowdown, band if is_shown else None, is_sure and is_shown)
 

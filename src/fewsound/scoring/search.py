@@ -108,9 +108,11 @@ class Search:
 
     def _tracker(self, number: int) -> Tracker:
         pattern, frames = self._patterns[number], FRAME_RATE * self._slowdowns[number]
-        patience = pattern.lag + _LIVE_PATIENCE if self._live else 2 * pattern.reach
+        patience = max(pattern.lag, pattern.tile // 2) + _LIVE_PATIENCE if self._live else 2 * pattern.reach
         bridge = max(pattern.tile / 2, pattern.pause)
-        return Tracker(bridge / frames, patience / frames, max(patience, bridge + pattern.tile) / frames)
+        long_patience = max(patience, bridge + pattern.tile)
+        brief = 1.5 * pattern.longest * (number < len(self._scorer.classes))  # an anomaly has no usual length
+        return Tracker(bridge / frames, patience / frames, long_patience / frames, brief / frames)
 
     def _lane(self, slowdown: float, blocks: Iterable[Audio], workers: int) -> tuple[Pace, Iterator[Step]]:
         patterns = [pattern for number, pattern in self._patterns.items() if self._slowdowns[number] == slowdown]

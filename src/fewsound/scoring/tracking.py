@@ -24,10 +24,11 @@ class Candidate:
 class Tracker:
     """Keeps the best of the whole candidates that overlap, and joins pieces that lie within `bridge` of each other.
 
-    An event is settled `patience` after its end, or `long_patience` if it may be going on.
+    An event is settled `patience` after its end, or `long_patience` if it has lasted over `brief` and may go on.
     """
 
-    def __init__(self, bridge: float, patience: float, long_patience: float) -> None:
+    def __init__(self, bridge: float, patience: float, long_patience: float, brief: float = 0.0) -> None:
+        self._brief = brief
         self._bridge, self._patience, self._long_patience = bridge, patience, long_patience
         self._pending: list[Candidate] = []
         self._settled_until = 0.0
@@ -58,10 +59,13 @@ class Tracker:
     def _gap(self, event: Candidate) -> float:
         return self._bridge if event.goes_on else 0.0
 
+    def _patience_with(self, event: Candidate) -> float:
+        return self._long_patience if event.goes_on and event.end - event.start > self._brief else self._patience
+
     def settle(self, now: float) -> list[Candidate]:
         """The events that no later candidate will change."""
         events, done = self.open_events(), []
-        while events and events[0].end + (self._long_patience if events[0].goes_on else self._patience) <= now:
+        while events and events[0].end + self._patience_with(events[0]) <= now:
             done.append(events.pop(0))
             self._settled_until = done[-1].end
         # A long run is kept as one candidate, so that it costs no more as it grows.

@@ -32,6 +32,7 @@ class ViewSettings:
     spectrum_depth: float = 70.0  # dB; what lies lower is the codec's, not the sound's
     levels_depth: float = 80.0  # dB; deeper, since the recording's own hiss is part of that view
     outline_depth: float = 35.0  # dB; what lies lower is lost in most backgrounds
+    most_margin: int = 8  # frames before the loud part, and twice that after it
     most_frames: int = 128  # that the plain views look at
 
 
@@ -84,11 +85,15 @@ def describe(sound: Sound, encoder: Encoder, augmented: bool = False) -> Average
     """A row of `Views` for up to 30 s, weighted so that the pieces of a longer sound can be added up."""
     power = mel_power(sound)
     xp, (start, end) = namespace(power), focus(power)
+    frames = xp.asarray(end - start, dtype=xp.float32)
+    # A word's faint start and a sound's dying end lie outside the loud part, and the encoder hears better with them.
+    margin = xp.minimum((end - start) // 4, SETTINGS.most_margin)
+    start, end = xp.maximum(start - margin, 0), xp.minimum(end + 2 * margin, length(power))
     whole = _decibels(power[:: 1 + length(power) // SETTINGS.most_frames, :], SETTINGS.levels_depth)
     sound, power = sound.cut(start, end), power[start : end : 1 + (end - start) // SETTINGS.most_frames, :]
     hearing, levels = encoder.hear(sound), _decibels(power, SETTINGS.spectrum_depth)
     loudness = _decibels(power.sum(axis=1), SETTINGS.spectrum_depth)
-    loudest, frames = loudness.max(), xp.asarray(end - start, dtype=xp.float32)
+    loudest = loudness.max()
     activity = xp.minimum(xp.maximum((loudness - loudest + SETTINGS.outline_depth) / 15, 0.01), 1)
     outline = _slicing(activity) @ xp.maximum(levels, levels.max(axis=None) - SETTINGS.outline_depth)
     outline = xp.reshape(outline[:, ::2] + outline[:, 1::2], (-1,))
