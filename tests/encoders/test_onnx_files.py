@@ -233,7 +233,8 @@ def test_work_stored_by_the_first_version_opens(demo, tmp_path):
     earlier = fewsound.load_encoder(path).earlier()
     assert earlier.fingerprint == first_versions_fingerprint(path, "embedding")
     asked = demo / "recordings/bird-1.wav"
-    pooled = fewsound.enroll(demo / "examples", earlier, unlabeled=demo / "recordings")
+    gone = [fewsound.load_audio(path) for path in sorted((demo / "recordings").iterdir())]  # it has no files to hear
+    pooled = fewsound.enroll(demo / "examples", earlier, unlabeled=gone)
     pooled.save(tmp_path / "pooled.fewsound")
     assert fewsound.load(tmp_path / "pooled.fewsound").predict(asked) == pooled.predict(asked)
     fewsound.enroll(demo / "examples", earlier).save(tmp_path / "plain.fewsound")

@@ -8,6 +8,7 @@ import pytest
 import fewsound
 from fewsound import Audio
 from fewsound.audio.synthetic import SOUNDS, take
+from fewsound.corpus import Clip
 
 
 def clips_of_every_sort(rng):
@@ -69,7 +70,8 @@ def test_whisper_exports_too(whisper, kind, demo, tmp_path, rng):
 
 
 def test_classes_of_different_speeds_and_bands_share_one_input_and_one_encoder(demo, tmp_path, rng):
-    model = fewsound.enroll(examples_of(demo, "bird"), "builtin", "sounds")
+    boxed = [Clip(path, "bird", band=(2700, 6500)) for path in sorted((demo / "examples/bird").iterdir())]
+    model = fewsound.enroll(boxed, "builtin", "sounds")
     model.add("bell", demo / "examples/bell", slowdown=2)
     assert model.scales["bird"].band and model.scales["bird"].slowdown == 1
     model.export(tmp_path / "m.onnx")

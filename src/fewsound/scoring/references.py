@@ -19,7 +19,7 @@ _MOST_JUDGED = 24  # classes, whose examples show how well each view tells class
 _MOST_IN_TABLE = 4_000_000  # pairs
 _COPY = 1.1  # times the negligible distance
 _STEADY_CHANGES = np.log([2.5, 3.5])  # dB between its thirds, at which a sound is steady and at which it is not
-_STEADY_ODDS = np.log([2.0, 6.0])  # for one class, and for several
+_STEADY_LOG_ODDS = np.log(2.7)  # which makes it eight clips in nine
 _FAR = np.float32(1e9)
 # For each view: a distance that means nothing, and the usual one within a class, for classes of one example.
 _NEGLIGIBLE = np.array([0.02, 0.02, 0.02, 0.5, 1.5], np.float32)
@@ -171,10 +171,10 @@ class References:
     def prior(self) -> Floats:
         """(E,) the log odds to add to those of being known, which suppose that three clips in four are.
 
-        A machine mostly runs well, and where several of its states are enrolled, they are nearly all that it does.
+        Where every class is a steady sound, they are the states of a machine, and most of what it does.
         """
         steadiness = np.interp(self.class_traits[1].max(axis=1), _STEADY_CHANGES, [1, 0])
-        return (steadiness * _STEADY_ODDS[min(len(self.supports.counts), 2) - 1]).astype(np.float32)
+        return (steadiness * _STEADY_LOG_ODDS).astype(np.float32)
 
     @cached_property
     def _setting(self) -> list[float]:
