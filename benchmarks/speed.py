@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import ENCODERS, FEWSOUND, Run, bench_of, print_table, run
+from harness import FEWSOUND, Run, bench_of, print_table, run
 from serving import web_rows
 from workload import CLIPS_IN_AN_HOUR, Workload
 
@@ -24,6 +24,7 @@ from fewsound.evaluation.protocol import Protocol
 from fewsound.heads import Bank, load_head
 
 PEERS = Path(__file__).with_name("peers")
+ENCODERS = ("default",)  # for sounds it is `builtin`
 Rows = Iterator[list[str]]
 
 
