@@ -196,10 +196,8 @@ class Sections:
         hours = self._work.linked("five-hours", 5 * CLIPS_IN_AN_HOUR)
         yield ["`predict`, `default`", "one file", "five hours"]
         for name, options in (("one process", []), ("`--ray local`", ["--ray=local"])):
-            yield [
-                name,
-                *(f"{self._predict('default', own, *options).seconds:.1f} s" for own in (self._work.queries[0], hours)),
-            ]
+            runs = (self._predict("default", audio, *options) for audio in (self._work.queries[0], hours))
+            yield [name, *(f"{done.seconds:.1f} s" for done in runs)]
 
     def web(self) -> Rows:
         yield ["web", "eight clients, a file a request", "ten files a request"]

@@ -140,7 +140,7 @@ def search(
         recording, folder = opened.recording(event.path or ""), Path(clips or "") / safe_name(event.label)
         span, title = (event.start, event.end), f"{event.confidence:.3f}"
         cut_with_context(opened.catalogue, recording, *span, folder, title, channel or model.marked_channel)
-    wrote = " and ".join(str(path) for path in (output, clips) if path)
+    wrote = _written(output, clips)
     say(f"Found {len(events):,} match{'es' * (len(events) != 1)}{f'; wrote {wrote}' * bool(wrote)}.")
 
 
@@ -185,8 +185,12 @@ def presence(
         from fewsound.evaluation.presence_plot import write_presence_plot
 
         write_presence_plot(plot, rows)
-    if wrote := " and ".join(str(path) for path in (output, plot) if path):
+    if wrote := _written(output, plot):
         say(f"Wrote {wrote}.")
+
+
+def _written(*paths: Path | None) -> str:
+    return " and ".join(str(path) for path in paths if path)
 
 
 def _presence_text(rows: Sequence["Presence"], by: str, format: str) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 
 from fewsound.corpus.clip import Clip
 
-EVENT_FOLDS = 3
 _TEST_EVENTS = 10
 
 
